@@ -16,3 +16,6 @@ done
 # Unoptimised, cooperative groups set bit-fields by reading unwritten words, which strict mode reports.
 SIM_TEST_PTX=$built/debug cargo test --locked --workspace --test sim -- --quiet \
   conformance:: bugs:: --skip cooperation::tiles --skip cooperation::grid_barrier
+
+# With ptxas at hand, the simulator holds launches to their registers.
+cargo test --locked --workspace --test startup -- --ignored

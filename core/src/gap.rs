@@ -72,7 +72,7 @@ impl Gap {
     /// Whether it touches every counter, and stands in the way of a pass whatever the limits are.
     #[doc(hidden)]
     pub const fn is_always_a_doubt(self) -> bool {
-        !self.can_be_waived() || matches!(self, Self::LostFrames)
+        !self.can_be_waived() || matches!(self, Self::LostFrames | Self::DeviceFault)
     }
 }
 

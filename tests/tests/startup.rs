@@ -183,3 +183,38 @@ fn a_budget_that_is_never_checked_says_so() {
         &["\"forgotten\" was dropped without close()"],
     );
 }
+
+fn simulate(task: &[&str], ptxas: &str) -> String {
+    let variables = [("GPU_LEDGER_DEVICE", "sim"), ("GPU_LEDGER_PTXAS", ptxas)];
+    probe(task, |command| command.envs(variables)).0
+}
+
+#[test]
+fn a_fault_on_the_simulator_ends_all_work_in_the_process() {
+    assert_says(
+        &simulate(&["new-context-after-fault"], ""),
+        &["Err(IllegalAddress), then CUDA_ERROR_ILLEGAL_ADDRESS"],
+    );
+}
+
+#[test]
+fn a_ptxas_that_gives_no_answer_fails_the_load() {
+    assert_eq!(simulate(&["hungry", "1024"], ""), "()\n");
+    for (ptxas, says) in [
+        ("no-such-ptxas", "which GPU_LEDGER_PTXAS names"),
+        ("false", "ptxas refuses it"),
+        ("true", "did not say how many registers `hungry` uses"),
+    ] {
+        assert_says(&simulate(&["hungry"], ptxas), &[says]);
+    }
+}
+
+#[test]
+#[ignore = "needs ptxas on PATH"]
+fn with_ptxas_a_block_that_needs_too_many_registers_is_refused() {
+    assert_eq!(simulate(&["hungry", "512"], "ptxas"), "()\n");
+    assert_says(
+        &simulate(&["hungry", "1024"], "ptxas"),
+        &["code 701", "a block can have 512 threads, not 1024"],
+    );
+}

@@ -204,6 +204,14 @@ fn lost_frames_stop_any_pass_until_they_are_waived() {
     assert_eq!(verdict(met.waive(lost), &none_arrived), Fail);
 }
 
+#[test]
+fn a_launch_on_a_failed_device_proves_no_minimum() {
+    let (met, fault) = (ANY.min(Launches, 1), Gap::DeviceFault);
+    let faulted = with_gap(&[LAUNCH], fault, CounterSet::ALL);
+    assert_eq!(verdict(met, &faulted), Inconclusive);
+    assert_eq!(verdict(met.waive(fault), &faulted), Pass);
+}
+
 proptest! {
     #![proptest_config(seeded(1000))]
 

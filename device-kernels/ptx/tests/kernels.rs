@@ -7,6 +7,7 @@ use gpu_ledger_ptx::geometry::{BLOCK_THREADS, TILE_ITEMS, scratch_words, stride_
 use gpu_ledger_sim::Launch;
 use rig::{Array, Rig, unwritten};
 
+const MODES: [&str; 2] = ["strict", "threads=3"];
 const TILE: usize = TILE_ITEMS as usize;
 const LENGTHS: [usize; 13] = [
     0,
@@ -54,8 +55,7 @@ fn fresh_scratch(rig: &Rig, reset: &str, items: usize) -> Array<u64> {
     scratch
 }
 
-fn check_reduction(ptx: &str) {
-    let rig = Rig::new(ptx);
+fn check_reduction(rig: Rig) {
     for length in LENGTHS {
         let values = scattered(length);
         for (offset, blocks) in [(0, stride_blocks(length as u32)), (1, 1), (2, 3), (3, 2)] {
@@ -76,8 +76,7 @@ fn check_reduction(ptx: &str) {
     }
 }
 
-fn check_scan(ptx: &str) {
-    let rig = Rig::new(ptx);
+fn check_scan(rig: Rig) {
     for length in LENGTHS {
         let values = scattered(length);
         let running =
@@ -242,12 +241,16 @@ fn the_cholesky_factors_are_packed_by_columns() {
 
 #[test]
 fn the_reduction_adds_the_sum_to_its_total() {
-    check_reduction(gpu_ledger_ptx::REDUCE);
+    for options in MODES {
+        check_reduction(Rig::with_options(gpu_ledger_ptx::REDUCE, options));
+    }
 }
 
 #[test]
 fn the_prefix_sum_is_exclusive_and_wraps() {
-    check_scan(gpu_ledger_ptx::SCAN);
+    for options in MODES {
+        check_scan(Rig::with_options(gpu_ledger_ptx::SCAN, options));
+    }
 }
 
 #[test]
@@ -262,8 +265,8 @@ fn the_twins_do_the_same_work() {
         std::env::var_os("GPU_LEDGER_TWINS").expect("GPU_LEDGER_TWINS is not set"),
     );
     let twin = |file| std::fs::read_to_string(folder.join(file)).unwrap();
-    check_reduction(&twin("reduce.ptx"));
-    check_scan(&twin("scan.ptx"));
+    check_reduction(Rig::new(&twin("reduce.ptx")));
+    check_scan(Rig::new(&twin("scan.ptx")));
     check_filter(&twin("filter.ptx"));
     check_cholesky(&twin("pipelines/arrow.ptx"));
 }

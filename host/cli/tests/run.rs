@@ -224,6 +224,31 @@ fn a_fault_is_explained_and_spoils_the_window_that_launched_it() {
 }
 
 #[test]
+fn a_kernel_that_no_one_waits_for_is_run_when_its_process_exits() {
+    for steps in [
+        "init push step fault pop",
+        "fork init push step fault pop exit 0",
+    ] {
+        let outcome = lenient(client(steps)).finish();
+        outcome.expect(3, "inconclusive", "kernel `add_one`");
+    }
+    // The child of a fork leaves its parent's kernels alone.
+    let sound = lenient(client("init push step launch pop fork")).finish();
+    sound.expect(0, "pass", "");
+}
+
+#[test]
+fn a_process_that_ends_with_no_time_to_run_its_kernels_never_passes() {
+    for end in ["_exit", "exec init launch sync"] {
+        let run = |wait| lenient(client(&format!("init push step launch pop{wait} {end}")));
+        let unwaited = run("").finish();
+        unwaited.expect(3, "inconclusive", "ended before its kernels had run");
+        assert_ne!(unwaited.report["windows"][0]["verdict"], "pass");
+        run(" sync").finish().expect(0, "pass", "");
+    }
+}
+
+#[test]
 fn what_run_cannot_measure_is_inconclusive() {
     for (steps, limit, gap) in [
         ("init launch-on-pinned", "dtoh_calls = 0", "host_memory"),

@@ -16,6 +16,7 @@ pub enum Error {
     InvalidValue(String),
     /// An allocation does not fit.
     #[error("out of device memory: {requested} bytes were asked for and {free} are free")]
+    #[non_exhaustive]
     OutOfMemory {
         /// Bytes asked for.
         requested: u64,
@@ -45,12 +46,16 @@ pub enum Error {
     HostNotMapped(u64),
     /// A cooperative launch has more blocks than can be resident together.
     #[error("a cooperative launch of {blocks} blocks exceeds the {resident} that fit at once")]
+    #[non_exhaustive]
     CooperativeLaunchTooLarge {
         /// Blocks in the grid.
         blocks: u64,
         /// Blocks that fit.
         resident: u64,
     },
+    /// A block needs more registers than a multiprocessor has; the text gives the figures.
+    #[error("{0}")]
+    OutOfRegisters(String),
     /// A kernel faulted. Sticky.
     #[error(transparent)]
     Fault(Arc<Fault>),
@@ -77,6 +82,7 @@ impl Error {
             Self::NotFound(_) => 500,
             Self::NotReady => 600,
             Self::FreedTooEarly(_) => 700,
+            Self::OutOfRegisters(_) => 701,
             Self::HostAlreadyMapped(_) => 712,
             Self::HostNotMapped(_) => 713,
             Self::LaunchFailed => 719,

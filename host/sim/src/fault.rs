@@ -101,7 +101,10 @@ pub enum FaultKind {
         limit: u64,
     },
     /// Calls nest too deeply.
-    #[error("stack overflow: the thread needs more than {limit} bytes of local memory")]
+    #[error(
+        "stack overflow: the thread needs more than {limit} bytes of local memory; \
+         CU_LIMIT_STACK_SIZE can allow up to 512 KiB"
+    )]
     #[non_exhaustive]
     StackOverflow {
         /// The limit that was passed.

@@ -54,7 +54,7 @@ mod program;
 mod ptx;
 
 pub use device::{
-    Device, Event, Function, FunctionInfo, Launch, Launched, Module, Parameter, Stream,
+    Device, Event, Function, FunctionInfo, Launch, Launched, Limit, Module, Parameter, Stream,
 };
 pub use error::{Error, Result};
 pub use fault::{Access, Fault, FaultKind, Space};

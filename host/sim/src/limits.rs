@@ -24,8 +24,10 @@ pub(crate) const CONST_BYTES: u32 = 64 << 10;
 pub(crate) const PARAMETER_BYTES: u32 = 32_764;
 /// Bytes of local memory and call stack in a thread.
 pub(crate) const LOCAL_BYTES: u32 = 512 << 10;
-/// Bytes that kernels can `malloc`.
-pub(crate) const HEAP_BYTES: u64 = 8 << 20;
+/// Registers in each quarter of a multiprocessor. A warp's lie in one quarter.
+pub(crate) const REGISTERS_PER_QUARTER: u32 = 16 << 10;
+/// Registers in a thread.
+pub(crate) const REGISTERS_PER_THREAD: u32 = 255;
 /// Multiprocessors. This only sets how many blocks can wait for each other.
 pub const MULTIPROCESSORS: u32 = 4;
 /// Resident threads on a multiprocessor.

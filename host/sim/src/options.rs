@@ -9,11 +9,15 @@ use crate::{Error, Failure};
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Options {
-    /// Also catch reads of uninitialised memory and races on shared memory. As text: `strict`.
+    /// Also catch reads of uninitialised memory, races on shared memory, and a stack that outgrows
+    /// its [limit](crate::Limit::Stack). As text: `strict`.
     pub strict: bool,
     /// Let a barrier complete without the threads that have exited, as GPUs do since sm_70,
     /// instead of faulting. As text: `early-exit`.
     pub early_exit: bool,
+    /// Keep a fault from spreading to [siblings](crate::Device::sibling), although on a GPU it ends
+    /// all work in the process. As text: `isolate-faults`.
+    pub isolate_faults: bool,
     /// The most warp instructions that may run before some block finishes. As text: `steps=N`.
     pub step_limit: u64,
     /// The size of device memory. As text: `memory=BYTES`.
@@ -34,6 +38,7 @@ impl Default for Options {
         Self {
             strict: false,
             early_exit: false,
+            isolate_faults: false,
             step_limit: 500_000_000,
             memory_bytes: 4 << 30,
             threads: 0,
@@ -66,6 +71,7 @@ impl FromStr for Options {
             match (name, value, failure) {
                 ("strict", None, _) => options.strict = true,
                 ("early-exit", None, _) => options.early_exit = true,
+                ("isolate-faults", None, _) => options.isolate_faults = true,
                 ("steps", Some(Ok(steps)), _) => options.step_limit = steps,
                 ("memory", Some(Ok(bytes)), _) => options.memory_bytes = bytes,
                 ("threads", Some(Ok(threads)), _) => options.threads = threads as usize,
@@ -75,8 +81,8 @@ impl FromStr for Options {
                 _ => {
                     return Err(Error::InvalidValue(format!(
                         "bad simulator option {item:?}; the options are strict, early-exit, \
-                         steps=N, memory=BYTES, threads=N, and one of out-of-memory=N, \
-                         failed-launch=N and lost-device=N"
+                         isolate-faults, steps=N, memory=BYTES, threads=N, and one of \
+                         out-of-memory=N, failed-launch=N and lost-device=N"
                     )));
                 }
             }

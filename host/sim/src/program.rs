@@ -28,6 +28,10 @@ pub(crate) struct Program {
     /// The name and size of each static shared variable.
     pub(crate) shared: Vec<(String, u32)>,
     pub(crate) local_bytes: u32,
+    /// One frame of each function: all the stack that it needs, but for recursion and `alloca`.
+    pub(crate) frame_bytes: u64,
+    pub(crate) prints: bool,
+    pub(crate) uses_heap: bool,
     /// Set once its blocks have been seen to depend on each other, to save trying them in parallel.
     pub(crate) serial: AtomicBool,
     /// Set once its blocks have been seen to work so close together that each word must be noted.

@@ -84,7 +84,8 @@ impl Window {
     }
 
     /// Stops counting. It does not wait for the device, unless kernels were timed: then it waits
-    /// once for each of their streams.
+    /// once for each of their streams. The simulator runs the window's launches now, so that one
+    /// which faults keeps the window from passing.
     pub fn close(self) -> Outcome {
         let Self {
             recorder,

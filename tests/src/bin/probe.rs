@@ -35,6 +35,23 @@ fn run(task: &str) -> Result<String> {
             println!("{}", window.close());
             Ok(format!("{:?}", result?))
         }
+        "new-context-after-fault" => {
+            let rig = Rig::new();
+            rig.launch_on(0)?;
+            let fault = rig.stream.synchronize();
+            // SAFETY: the pointer is to a live handle.
+            let created = unsafe { cust::sys::cuCtxCreate_v2(&mut std::ptr::null_mut(), 0, 0) };
+            Ok(format!("{fault:?}, then {created:?}"))
+        }
+        "hungry" => {
+            let threads = std::env::args().nth(2).and_then(|count| count.parse().ok());
+            let kernel = provider.kernel(&hungry_ptx(), "hungry")?;
+            let values = cust::memory::DeviceBuffer::<u32>::zeroed(HUNGRY_VALUES)?;
+            let shape = LaunchShape::new(1, threads.unwrap_or(1));
+            // SAFETY: the kernel stays inside those values.
+            unsafe { provider.launch(&kernel, shape, (values.as_device_ptr(),)) }?;
+            Ok(format!("{:?}", provider.synchronize()?))
+        }
         "client" => {
             let rig = Rig::new();
             let window = Window::open("with a library", Budget::resident());
@@ -50,4 +67,17 @@ fn run(task: &str) -> Result<String> {
         }
         _ => Ok(format!("{:?}", gpu_ledger::backend())),
     }
+}
+
+const HUNGRY_VALUES: usize = 100;
+
+/// A kernel that must hold all its values in registers at once.
+fn hungry_ptx() -> String {
+    let each = |line: fn(usize) -> String| String::from_iter((0..HUNGRY_VALUES).map(line));
+    let loads = each(|n| format!("ld.volatile.global.u32 %r{n}, [%rd+{}];\n", 4 * n));
+    let stores = each(|n| format!("st.volatile.global.u32 [%rd], %r{n};\n"));
+    format!(
+        ".version 7.0\n.target sm_70\n.address_size 64\n.visible .entry hungry(.param .u64 at) {{\n\
+         .reg .b64 %rd; .reg .b32 %r<{HUNGRY_VALUES}>; ld.param.u64 %rd, [at];\n{loads}{stores}}}"
+    )
 }

@@ -149,3 +149,41 @@ fn occupancy_leaves_room_for_the_systems_shared_memory() {
         assert_eq!((spare, blocks(spare), blocks(spare + 1)), (45_568, 5, 4));
     }
 }
+
+#[test]
+fn a_librarys_kernel_is_not_a_function_but_can_be_launched() {
+    let _own = simulated();
+    unsafe {
+        let of_library = get(|out| cuLibraryGetKernel(out, library(), c"store".as_ptr()));
+        let function = get(|out| cuKernelGetFunction(out, of_library));
+        let threads = CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK;
+        assert_codes! {
+            cuFuncGetAttribute(&mut 0, threads, function) => CUDA_SUCCESS;
+            cuFuncGetAttribute(&mut 0, threads, of_library) => CUDA_ERROR_INVALID_HANDLE;
+            cuKernelGetFunction(&mut null_mut(), function) => CUDA_ERROR_INVALID_HANDLE;
+            cuOccupancyMaxActiveBlocksPerMultiprocessor(&mut 0, of_library, 32, 0) => CUDA_SUCCESS;
+            store(of_library, null_mut(), upload(&[0]), 0) => CUDA_SUCCESS;
+        }
+    }
+}
+
+#[test]
+fn a_2d_copy_on_the_device_needs_pitches_from_the_allocator() {
+    let _own = simulated();
+    unsafe {
+        let (a, b, host) = (upload(&[0; 256]), upload(&[0; 256]), pinned(0));
+        let rows = |pitch| {
+            block!(CUDA_MEMCPY2D, CU_MEMORYTYPE_DEVICE a, CU_MEMORYTYPE_DEVICE b;
+                WidthInBytes 2, Height 2, srcPitch 512, dstPitch pitch)
+        };
+        let to_host = block!(CUDA_MEMCPY2D, CU_MEMORYTYPE_DEVICE a, CU_MEMORYTYPE_UNIFIED host;
+            WidthInBytes 2, Height 2, srcPitch 2, dstPitch 2);
+        assert_codes! {
+            cuMemcpy2D_v2(&rows(512)) => CUDA_SUCCESS;
+            cuMemcpy2D_v2(&rows(2)) => CUDA_ERROR_INVALID_VALUE;
+            cuMemcpy2DAsync_v2(&rows(2), null_mut()) => CUDA_ERROR_INVALID_VALUE;
+            cuMemcpy2DUnaligned_v2(&rows(2)) => CUDA_SUCCESS;
+            cuMemcpy2D_v2(&to_host) => CUDA_SUCCESS;
+        }
+    }
+}

@@ -1,5 +1,5 @@
 //! What the simulator promises and a GPU leaves to chance. These use the simulator on any machine,
-//! in strict mode.
+//! in strict mode, and keep each fault to its context.
 
 #![allow(
     clippy::undocumented_unsafe_blocks,
@@ -10,6 +10,7 @@ mod arguments;
 mod ordering;
 #[path = "../raw/mod.rs"]
 mod raw;
+mod unheard;
 
 use std::ffi::c_void;
 use std::ptr::null_mut;
@@ -27,7 +28,7 @@ fn simulated() -> Own {
     // SAFETY: every test waits here before it does anything else.
     CHOSEN.call_once(|| unsafe {
         std::env::set_var("GPU_LEDGER_DEVICE", "sim");
-        std::env::set_var("GPU_LEDGER_SIM", "strict");
+        std::env::set_var("GPU_LEDGER_SIM", "strict,isolate-faults");
     });
     Own::new()
 }

@@ -49,8 +49,11 @@ impl<T> Argument for Array<T> {
 
 impl Rig {
     pub(crate) fn new(ptx: &str) -> Self {
-        let mut options = Options::default();
-        options.strict = true;
+        Self::with_options(ptx, "strict")
+    }
+
+    pub(crate) fn with_options(ptx: &str, options: &str) -> Self {
+        let mut options: Options = options.parse().unwrap();
         options.capture_output = true;
         let device = Device::new(options);
         let module = device

@@ -28,6 +28,10 @@ pub(super) struct Process {
     /// Whether it has started the copy of the boundary that it links, and the one that we supply.
     started: [bool; 2],
     simulated: bool,
+    /// Whether the simulator of each copy holds launches that have not run.
+    queued: [bool; 2],
+    /// Whether some never will.
+    dropped_launches: bool,
     /// Why any of its calls may have gone unseen.
     blind_spot: Option<Gap>,
     kernels: HashMap<u32, Arc<str>>,
@@ -85,6 +89,8 @@ impl Process {
             program: String::new(),
             started: [false; 2],
             simulated: false,
+            queued: [false; 2],
+            dropped_launches: false,
             blind_spot: None,
             kernels: HashMap::new(),
             occurrences: HashMap::new(),
@@ -101,6 +107,7 @@ impl Process {
                 // After an `exec`, ids start anew.
                 self.close_all(audit.latest());
                 self.kernels.clear();
+                self.drop_launches();
                 self.program = name.into();
             }
             Message::Started { simulated, linked } => {
@@ -108,6 +115,7 @@ impl Process {
                 self.simulated = simulated;
                 audit.started(simulated);
             }
+            Message::Queued { any, linked } => self.queued[usize::from(!linked)] = any,
             Message::Call {
                 name,
                 op,
@@ -207,6 +215,10 @@ impl Process {
         }
     }
 
+    fn drop_launches(&mut self) {
+        self.dropped_launches |= std::mem::take(&mut self.queued).contains(&true);
+    }
+
     fn close_all(&mut self, at: u64) {
         for (_, index) in self.open.drain(..) {
             self.accounts[index].closed = at;
@@ -230,6 +242,7 @@ impl Process {
             audit.interrupt(&how);
         }
         self.close_all(audit.latest());
+        self.drop_launches();
 
         let gaps = self.gaps_of_all(used_device);
         let mut reports = self.accounts.into_iter().map(|mut account| {
@@ -256,6 +269,10 @@ impl Process {
         // A fault shows at a later call, which may be outside the range that launched the kernel.
         if let Some(fault) = self.accounts[0].report.gap_details.get(&Gap::DeviceFault) {
             gaps.push((Gap::DeviceFault, CounterSet::ALL, fault.clone()));
+        }
+        if self.dropped_launches {
+            let detail = format!("{self} ended before its kernels had run; wait for them first");
+            gaps.push((Gap::Interrupted, CounterSet::ALL, detail));
         }
         if used_device && !self.started[0] {
             let detail = "only a program that links gpu-ledger can declare a fallback";

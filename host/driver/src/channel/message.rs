@@ -44,6 +44,8 @@ pub enum Message<'a> {
     Open { range: u64, name: &'a str, at: u64 },
     /// An NVTX range closed.
     Close { range: u64, at: u64 },
+    /// Whether the simulator in a copy of the boundary now holds `any` launch that has not run.
+    Queued { any: bool, linked: bool },
 }
 
 /// The line of the program that made a call.
@@ -107,7 +109,7 @@ mod tests {
             }),
         };
         let (gap, counters) = (Gap::HostMemory, gpu_ledger_core::Counter::HtodBytes.into());
-        let messages: [(Message, &[u8]); 11] = [
+        let messages: [(Message, &[u8]); 12] = [
             (Message::Program(name), b"\0\x01a"),
             (
                 Message::Started {
@@ -138,6 +140,13 @@ mod tests {
             (Message::CannotAudit(name), b"\x08\x01a"),
             (Message::Open { range: 1, name, at }, b"\x09\x01\x01a\x07"),
             (Message::Close { range: 1, at }, b"\x0a\x01\x07"),
+            (
+                Message::Queued {
+                    any: true,
+                    linked: false,
+                },
+                b"\x0b\x01\0",
+            ),
         ];
         assert_eq!(super::super::PROTOCOL, 1);
         for (message, expected) in messages {

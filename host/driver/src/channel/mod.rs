@@ -166,6 +166,12 @@ pub(crate) fn note_gap(gap: Gap, counters: CounterSet, detail: &str) {
     });
 }
 
+#[cfg(feature = "sim")]
+pub(crate) fn queued(any: bool) {
+    let linked = !is_shared_library();
+    send(&Message::Queued { any, linked });
+}
+
 pub(crate) fn signal(signal: Signal, amount: u64) {
     let index = signal as usize;
     send(&Message::Signal { index, amount });

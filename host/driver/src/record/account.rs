@@ -28,6 +28,8 @@ pub(super) struct Account {
     pub(super) options: Options,
     pub(super) timer: Option<Mutex<Timer>>,
     pub(super) contents: Option<Mutex<Contents>>,
+    #[cfg(feature = "sim")]
+    pub(super) unheard: Mutex<crate::simulated::Unheard>,
     /// The windows that covered its thread when it was opened.
     enclosing: Vec<Weak<Account>>,
     opened: Instant,
@@ -56,6 +58,8 @@ impl Account {
         Self {
             timer: options.time_kernels.then(Mutex::default),
             contents: options.hash_contents.then(Mutex::default),
+            #[cfg(feature = "sim")]
+            unheard: Mutex::default(),
             enclosing,
             opened: Instant::now(),
             after_download: AtomicBool::new(options.after_download),
@@ -207,6 +211,14 @@ impl Account {
         } else {
             timeline.dropped += 1;
         }
+    }
+
+    /// On the simulator, runs the launches that no one has waited for, and describes the first fault.
+    pub(super) fn unheard_fault(&self) -> Option<String> {
+        #[cfg(feature = "sim")]
+        return lock(&self.unheard).finish();
+        #[cfg(not(feature = "sim"))]
+        None
     }
 
     pub(super) fn totals(&self) -> Totals {

@@ -5,22 +5,23 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ffi::CString;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
-use gpu_ledger_core::{CounterSet, Gap};
-use gpu_ledger_sim::{Device, Error, Stream};
+use gpu_ledger_sim::{Device, Error, Limit, Stream};
 
 use super::held::HeldWrites;
 use super::host::HostRange;
 use super::stream::StreamInfo;
 use super::{Refusal, Result, check_flags, device, invalid, refusal, unsupported};
 use crate::abi::{ContextParameters, Handle, SYNC_MEMOPS};
-use crate::{channel, status};
+use crate::status;
 
 /// The others follow it at steps of [`STEP`], and none is given out twice.
 const PRIMARY: Handle = Handle(0xC0_0000_0000);
 const STEP: usize = 16;
 
-/// The first value of each `CUlimit`. They are kept, and change nothing.
-const LIMITS: [usize; 7] = [1024, 1 << 20, 8 << 20, 2, 2048, 64, 0];
+/// The first few of `CUlimit`.
+const DEVICE_LIMITS: [Limit; 3] = [Limit::Stack, Limit::Printf, Limit::Heap];
+/// The first value of each of the others. They are kept, and change nothing.
+const LIMITS: [usize; 4] = [2, 2048, 64, 0];
 
 pub(super) struct Context {
     pub(super) handle: Handle,
@@ -76,17 +77,17 @@ thread_local! {
 }
 
 impl Context {
-    fn new(handle: Handle, flags: u32) -> Arc<Self> {
-        Arc::new(Self {
+    fn new(handle: Handle, flags: u32) -> Result<Arc<Self>> {
+        Ok(Arc::new(Self {
             handle,
-            device: Device::new(device::options()),
+            device: device::fresh()?,
             held: Arc::default(),
             books: Mutex::new(Books {
                 flags,
                 limits: LIMITS,
                 ..Books::default()
             }),
-        })
+        }))
     }
 
     pub(super) fn books(&self) -> MutexGuard<'_, Books> {
@@ -118,11 +119,9 @@ impl Context {
         call(&self.device)
     }
 
-    /// Runs what is still queued, so that kernels print, and a fault does not go unheard under `run`.
+    /// Runs what is still queued, so that kernels print, and each launch has an outcome.
     fn finish(&self) {
-        if let Err(error) = self.quietly(Device::synchronize) {
-            channel::note_gap(Gap::DeviceFault, CounterSet::ALL, &error.to_string());
-        }
+        self.quietly(Device::finish_all);
     }
 }
 
@@ -195,7 +194,7 @@ pub(super) fn create(flags: u32, ordinal: i32) -> Result<Handle> {
     let mut registry = registry();
     registry.newest.0 += STEP;
     let handle = registry.newest;
-    registry.live.insert(handle, Context::new(handle, flags));
+    registry.live.insert(handle, Context::new(handle, flags)?);
     put_on_top(handle);
     Ok(handle)
 }
@@ -282,12 +281,19 @@ pub(super) fn limit(number: i32, new: Option<usize>) -> Result<usize> {
     /// Devices from compute capability 9.0 on cannot set it.
     const DEVICE_SYNC_DEPTH: i32 = 3;
     let context = current()?;
+    if let Some(&limit) = DEVICE_LIMITS.get(number as usize) {
+        new.map_or(Ok(()), |bytes| {
+            context.device.set_limit(limit, bytes as u64)
+        })?;
+        return Ok(context.device.limit(limit)? as usize);
+    }
     let mut books = context.books();
     let unknown = || refusal(status::UNSUPPORTED_LIMIT, format!("it is limit {number}"));
     if number == DEVICE_SYNC_DEPTH && new.is_some() {
         return Err(unknown());
     }
-    let limit = books.limits.get_mut(number as usize).ok_or_else(unknown)?;
+    let limit = books.limits.get_mut(number as usize - DEVICE_LIMITS.len());
+    let limit = limit.ok_or_else(unknown)?;
     *limit = new.unwrap_or(*limit);
     Ok(*limit)
 }
@@ -302,12 +308,12 @@ pub(super) fn config(value: i32, most: i32) -> Result<i32> {
 
 pub(super) fn retain_primary(ordinal: i32) -> Result<Handle> {
     let mut registry = device::of(ordinal, registry())?;
-    let flags = registry.primary_flags;
+    if !registry.live.contains_key(&PRIMARY) {
+        let primary = Context::new(PRIMARY, registry.primary_flags)?;
+        registry.live.insert(PRIMARY, primary);
+    }
     registry.primary_holders += 1;
-    let primary = registry.live.entry(PRIMARY);
-    Ok(primary
-        .or_insert_with(|| Context::new(PRIMARY, flags))
-        .handle)
+    Ok(PRIMARY)
 }
 
 /// Lets go of the primary context, or resets it, which leaves its holders as they are.

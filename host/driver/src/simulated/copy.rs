@@ -5,8 +5,9 @@ use std::sync::Arc;
 use gpu_ledger_sim::{Device, RegionKind, Stream};
 
 use super::context::{self, Context};
+use super::memory::PITCH_ALIGNMENT;
 use super::{Result, invalid, pointer, stream, unsupported};
-use crate::abi::{Copy3d, CopyAttributes, Handle, Side3d};
+use crate::abi::{Copy2d, Copy3d, CopyAttributes, Handle, Side3d};
 use crate::classes::End;
 
 /// No host has addresses this high, and the simulator has none lower.
@@ -189,6 +190,33 @@ pub(super) unsafe fn peer(
 pub(super) unsafe fn peer_cuboid(mut copy: Copy3d, stream: Option<Handle>) -> Result {
     for side in [&mut copy.src, &mut copy.dst] {
         context::get_or_current(std::mem::take(&mut side.context))?;
+    }
+    // SAFETY: passed on from the caller.
+    unsafe { cuboid(copy, stream) }
+}
+
+/// A 2D copy that, on the device, "may fail" for a pitch that is not from `cuMemAllocPitch`. NVIDIA
+/// does not say when, so strict mode always refuses one.
+pub(super) unsafe fn aligned(copy: Copy2d, stream: Option<Handle>) -> Result {
+    let (copy, (context, _)) = (
+        Copy3d::from(copy),
+        stream::resolve(stream.unwrap_or_default())?,
+    );
+    let (sides, [_, height, _]) = ([copy.src, copy.dst], copy.extent());
+    let is_on_device = |side: &Side3d| match End::at(side.location, 0) {
+        Some(End::Device(address) | End::Unified(address)) => address >= HOST_LIMIT,
+        _ => false,
+    };
+    if context.device.options().strict
+        && height > 1
+        && sides.iter().all(is_on_device)
+        && let Some(odd) = (sides.iter()).find(|side| !side.pitch.is_multiple_of(PITCH_ALIGNMENT))
+    {
+        return Err(invalid(format!(
+            "a GPU may refuse a pitch of {} bytes in a 2D copy on the device; take the pitch from \
+             cuMemAllocPitch, or use cuMemcpy2DUnaligned",
+            odd.pitch
+        )));
     }
     // SAFETY: passed on from the caller.
     unsafe { cuboid(copy, stream) }

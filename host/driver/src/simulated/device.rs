@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use gpu_ledger_sim::{Device, Options, limits};
 
-use super::{Result, check_flags, invalid, refusal};
+use super::{Result, check_flags, invalid, refusal, unheard};
 use crate::status;
 
 const OPTIONS_VARIABLE: &str = "GPU_LEDGER_SIM";
@@ -15,7 +15,8 @@ pub(super) const DRIVER_VERSION: i32 = 13_020;
 pub(super) const UUID: [u8; 16] = *b"gpu-ledger-sim-0";
 pub(super) const BUS_ID: &str = "0000:00:00.0";
 
-static OPTIONS: OnceLock<Options> = OnceLock::new();
+/// It is never used but for its options, and as the sibling of every context.
+static FIRST: OnceLock<Device> = OnceLock::new();
 static FORKED: AtomicBool = AtomicBool::new(false);
 
 pub(super) fn init(flags: u32) -> Result {
@@ -23,11 +24,12 @@ pub(super) fn init(flags: u32) -> Result {
         FORKED.store(true, Relaxed);
     }
     check_flags(flags, 0)?;
-    if OPTIONS.get().is_none() {
+    if FIRST.get().is_none() {
         let text = std::env::var_os(OPTIONS_VARIABLE).unwrap_or_default();
         let options = text.to_string_lossy().parse::<Options>();
         let options = options.map_err(|error| invalid(format!("{OPTIONS_VARIABLE}: {error}")))?;
-        OPTIONS.get_or_init(|| options);
+        FIRST.get_or_init(|| Device::new(options));
+        unheard::finish_at_exit();
         // SAFETY: the handler only sets a flag.
         unsafe { libc::pthread_atfork(None, None, Some(in_child)) };
     }
@@ -44,8 +46,18 @@ pub(super) fn check_process() -> Result {
     Ok(())
 }
 
-pub(super) fn options() -> Options {
-    OPTIONS.get().cloned().unwrap_or_default()
+fn first() -> Result<&'static Device> {
+    let unstarted = || refusal(status::NOT_INITIALIZED, "the simulator was not started");
+    FIRST.get().ok_or_else(unstarted)
+}
+
+pub(super) fn memory_bytes() -> Result<usize> {
+    Ok(first()?.options().memory_bytes as usize)
+}
+
+/// What a new context runs on.
+pub(super) fn fresh() -> Result<Device> {
+    Ok(first()?.sibling()?)
 }
 
 /// `value`, if `ordinal` is the device's.

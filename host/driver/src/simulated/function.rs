@@ -6,11 +6,33 @@ use std::sync::Arc;
 use gpu_ledger_sim::{Error, Function, FunctionInfo, Parameter, limits};
 
 use super::context::{self, Context};
-use super::{Result, invalid};
+use super::{Result, invalid, refusal};
 use crate::abi::{Handle, Ptr};
+use crate::status;
 
 const MAX_DYNAMIC_SHARED: i32 = 8;
 const SHARED_CARVEOUT: i32 = 9;
+
+/// Set in a `CUkernel`, which is otherwise its `CUfunction`. Handles are multiples of 16.
+const KERNEL_BIT: usize = 8;
+
+pub(super) fn as_kernel(function: Handle) -> Handle {
+    Handle(function.0 | KERNEL_BIT)
+}
+
+/// The function of a handle that must be a `CUkernel`.
+pub(super) fn of_kernel(kernel: Handle) -> Result<Handle> {
+    if kernel.0 & KERNEL_BIT == 0 {
+        let detail = "that is not a kernel from cuLibraryGetKernel";
+        return Err(refusal(status::INVALID_HANDLE, detail));
+    }
+    resolve(either(kernel)).map(|_| either(kernel))
+}
+
+/// The function of a handle that may be a `CUkernel`, as in a launch or a question of occupancy.
+pub(super) fn either(handle: Handle) -> Handle {
+    Handle(handle.0 & !KERNEL_BIT)
+}
 
 pub(super) fn resolve(handle: Handle) -> Result<(Arc<Context>, Function)> {
     let context = context::owner("function", |books| books.functions.contains_key(&handle))?;
@@ -31,8 +53,10 @@ pub(super) fn origin(handle: Handle) -> Result<(Handle, *const c_char)> {
     Ok((*module, name.as_ptr()))
 }
 
-pub(super) fn parameter(handle: Handle, index: usize) -> Result<Parameter> {
-    let parameter = info(handle)?.parameters.get(index).copied();
+/// A parameter's offset and size.
+pub(super) fn parameter(handle: Handle, index: usize) -> Result<(usize, usize)> {
+    let place = |found: &Parameter| (found.offset as usize, found.size as usize);
+    let parameter = info(handle)?.parameters.get(index).map(place);
     parameter.ok_or_else(|| invalid(format!("the kernel has no parameter {index}")))
 }
 
@@ -45,8 +69,8 @@ pub(super) fn attribute(handle: Handle, number: i32) -> Result<i32> {
         1 => info.static_shared_bytes,
         2 => info.const_bytes,
         3 => info.local_bytes,
-        // No registers are allotted here. This many never limit occupancy.
-        4 => 32,
+        // If they are not known, this many never limit occupancy.
+        4 => info.registers.unwrap_or(32),
         5 => info.target,
         6 => 10 * major + minor,
         MAX_DYNAMIC_SHARED => info.max_dynamic_shared_bytes,
@@ -84,7 +108,7 @@ fn positive(what: &str, value: i32) -> Result<u32> {
 
 pub(super) fn active_blocks(handle: Handle, threads: i32, shared_bytes: usize) -> Result<i32> {
     let threads = positive("block size", threads)?;
-    Ok(blocks_that_fit(&*info(handle)?, threads, shared_bytes) as i32)
+    Ok(blocks_that_fit(&*info(either(handle))?, threads, shared_bytes) as i32)
 }
 
 /// The largest of the block sizes that keep the most threads resident, after the grid that fills
@@ -101,7 +125,7 @@ pub(super) unsafe fn best_shape(
     type SizeFor = Option<unsafe extern "C" fn(i32) -> usize>;
     // SAFETY: passed on from the caller.
     let shared_bytes_for = unsafe { std::mem::transmute::<Ptr, SizeFor>(shared_bytes_for) };
-    let info = info(handle)?;
+    let info = info(either(handle))?;
     let most = match limit {
         0 => info.max_threads_per_block,
         _ => positive("block size limit", limit)?.min(info.max_threads_per_block),
@@ -122,7 +146,7 @@ pub(super) unsafe fn best_shape(
 /// The dynamic shared memory that each block can have when `blocks` are resident.
 pub(super) fn spare_shared_bytes(handle: Handle, blocks: i32, threads: i32) -> Result<usize> {
     let (blocks, threads) = (positive("count", blocks)?, positive("block size", threads)?);
-    let info = info(handle)?;
+    let info = info(either(handle))?;
     let mut sizes = (0..=info.max_dynamic_shared_bytes as usize).rev();
     let spare = sizes.find(|&bytes| blocks_that_fit(&info, threads, bytes) >= blocks);
     spare.ok_or_else(|| {

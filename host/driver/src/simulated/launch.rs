@@ -1,32 +1,11 @@
 //! Kernel launches.
 
-use std::cell::Cell;
-use std::sync::{Arc, Weak};
+use gpu_ledger_sim::{FunctionInfo, Launch};
 
-use gpu_ledger_sim::{FunctionInfo, Launch, Launched};
-
-use super::context::Context;
-use super::{Result, function, invalid, list, refusal, stream, unsupported};
+use super::{Result, function, invalid, list, refusal, stream, unheard, unsupported};
 use crate::abi::{Handle, LaunchConfig, Ptr};
 use crate::classes::packed_arguments;
 use crate::status;
-
-thread_local! {
-    static LAST: Cell<Option<(Weak<Context>, Launched)>> = const { Cell::new(None) };
-}
-
-/// Whether this thread's last launch touches pinned or managed host memory. To learn that, the
-/// launch is run now; what that writes to the host shows only when the program waits.
-pub(crate) fn launch_touched_host_memory() -> bool {
-    let touched = || {
-        let (context, launched) = LAST.try_with(Cell::take).ok()??;
-        let context = context.upgrade()?;
-        let can_reach_host = !context.books().host.is_empty();
-        Some(can_reach_host && context.quietly(|device| device.touched_host(&launched)))
-    };
-    // What cannot be told may have happened.
-    touched().unwrap_or(true)
-}
 
 /// The grid, the block and the bytes of dynamic shared memory.
 pub(super) fn shape(grid: [u32; 3], block: [u32; 3], shared_bytes: u32) -> Launch {
@@ -48,8 +27,10 @@ pub(super) unsafe fn launch(
     stream: Handle,
     (arguments, extra): (*mut Ptr, *mut Ptr),
 ) -> Result {
-    let ((context, stream), (owner, kernel)) =
-        (stream::resolve(stream)?, function::resolve(kernel)?);
+    let ((context, stream), (owner, kernel)) = (
+        stream::resolve(stream)?,
+        function::resolve(function::either(kernel))?,
+    );
     if owner.handle != context.handle {
         let detail = "the kernel and the stream belong to different contexts";
         return Err(refusal(status::INVALID_HANDLE, detail));
@@ -58,7 +39,7 @@ pub(super) unsafe fn launch(
     // SAFETY: passed on from the caller.
     let parameters = unsafe { pack(&*context.device.function_info(kernel)?, arguments, extra) }?;
     let launched = context.quietly(|device| device.launch(kernel, &launch, &parameters))?;
-    let _ = LAST.try_with(|last| last.set(Some((Arc::downgrade(&context), launched))));
+    unheard::accept(&context, stream, launched);
     Ok(())
 }
 

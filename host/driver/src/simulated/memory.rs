@@ -8,7 +8,7 @@ use crate::abi::Handle;
 
 /// The device's one memory pool. It caches nothing.
 pub(super) const POOL: Handle = Handle(0xB0_0000_0000);
-const PITCH_ALIGNMENT: usize = 512;
+pub(super) const PITCH_ALIGNMENT: usize = 512;
 
 /// The free bytes, and all bytes.
 pub(super) fn info() -> Result<(usize, usize)> {
@@ -51,11 +51,11 @@ pub(super) fn set_pool_attribute(pool: Handle, number: i32, value: impl Fn() -> 
 }
 
 pub(super) fn alloc_async(bytes: usize, stream: Handle) -> Result<u64> {
-    let (context, _) = stream::resolve(stream)?;
+    let (context, stream) = stream::resolve(stream)?;
     if bytes == 0 {
         return Ok(0);
     }
-    let address = context.device.alloc(bytes as u64)?;
+    let address = context.quietly(|device| device.alloc_after(stream, bytes as u64))?;
     context.books().pooled.insert(address);
     Ok(address)
 }

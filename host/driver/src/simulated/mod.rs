@@ -4,6 +4,7 @@
 //! pointers, and leaves the rest to a safe function in one of the other modules. Handles are
 //! numbers that are looked up, never addresses.
 
+mod assembler;
 mod context;
 mod copy;
 mod device;
@@ -19,12 +20,13 @@ mod stream;
 #[allow(non_snake_case, reason = "the names are the driver's")]
 #[allow(clippy::too_many_arguments, reason = "and so are the arguments")]
 mod table;
+mod unheard;
 
 use std::cell::Cell;
 use std::ffi::{CStr, c_char};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-pub(crate) use self::launch::launch_touched_host_memory;
+pub(crate) use self::unheard::{Unheard, launch_touched_host_memory};
 use crate::abi::Status;
 use crate::entry_points::{Refuse, Tables};
 use crate::status;
@@ -85,7 +87,9 @@ fn answer(per_thread: bool, call: impl FnOnce() -> Result) -> Status {
     let call = AssertUnwindSafe(|| {
         device::check_process()?;
         stream::begin_call(per_thread)?;
-        call()
+        let result = call();
+        unheard::after_call();
+        result
     });
     let panicked = |_| Err(refusal(status::UNKNOWN, "the simulator panicked"));
     catch_unwind(call)

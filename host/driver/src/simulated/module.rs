@@ -7,10 +7,10 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::Arc;
 
-use gpu_ledger_sim::{Module, Region, limits};
+use gpu_ledger_sim::{Device, Module, Region, limits};
 
 use super::context::{self, Context};
-use super::{Result, list, put_text, refusal};
+use super::{Result, assembler, list, put_text, refusal};
 use crate::abi::{Handle, Ptr};
 use crate::{channel, status};
 
@@ -34,16 +34,29 @@ pub(super) fn load(image: &[u8]) -> Result<Handle> {
     let text = image.split(|&byte| byte == 0).next().unwrap_or_default();
     let module = context.device.load_module(&String::from_utf8_lossy(text))?;
     let handle = Handle(module.to_raw() as usize);
-    let mut functions = Vec::new();
-    for function in context.device.functions(module)? {
-        let name = CString::new(&*context.device.function_info(function)?.name);
-        let function = Handle(function.to_raw() as usize);
-        functions.push((function, (handle, name.unwrap_or_default())));
-    }
+    let functions = functions(&context.device, module, text).inspect_err(|_| {
+        let _ = context.quietly(|device| device.unload_module(module));
+    })?;
     let mut books = context.books();
     books.modules.insert(handle);
-    books.functions.extend(functions);
+    let functions = functions.into_iter();
+    (books.functions).extend(functions.map(|(function, name)| (function, (handle, name))));
     Ok(handle)
+}
+
+/// Makes the kernels of a module that was just loaded from `text` ready, and names them.
+fn functions(device: &Device, module: Module, text: &[u8]) -> Result<Vec<(Handle, CString)>> {
+    let assembled = assembler::assemble(text)?;
+    let mut functions = Vec::new();
+    for function in device.functions(module)? {
+        let name = &device.function_info(function)?.name;
+        if let Some(assembled) = &assembled {
+            device.set_registers(function, assembled.registers(name)?)?;
+        }
+        let name = CString::new(&**name).unwrap_or_default();
+        functions.push((Handle(function.to_raw() as usize), name));
+    }
+    Ok(functions)
 }
 
 pub(super) fn load_file(path: &CStr) -> Result<Handle> {

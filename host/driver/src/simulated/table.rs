@@ -4,6 +4,7 @@ use std::ffi::c_char;
 
 use gpu_ledger_sim::Device as Simulator;
 
+use super::function::{as_kernel, of_kernel};
 use super::host::Origin;
 use super::memory::{POOL, Rows};
 use super::{
@@ -53,7 +54,7 @@ calls! {
     cuDeviceGetUuid | cuDeviceGetUuid_v2(out: Ptr, dev: i32)
         => put(out.cast(), || device::of(dev, device::UUID));
     cuDeviceTotalMem_v2(out: *mut usize, dev: i32)
-        => put(out, || device::of(dev, device::options().memory_bytes as usize));
+        => put(out, || device::of(dev, device::memory_bytes()?));
     cuDeviceGetAttribute(out: *mut i32, number: i32, dev: i32)
         => put(out, || device::attribute(dev, number));
     cuDeviceComputeCapability(major: *mut i32, minor: *mut i32, dev: i32)
@@ -138,7 +139,7 @@ calls! {
     });
     cuLibraryUnload(handle: Handle) => module::unload(module::library(handle)?);
     cuLibraryGetKernel(out: *mut Handle, handle: Handle, name: *const c_char)
-        => put(out, || module::function(module::library(handle)?, c_text(name)?));
+        => put(out, || module::function(module::library(handle)?, c_text(name)?).map(as_kernel));
     cuLibraryGetKernelCount(out: *mut u32, handle: Handle)
         => put(out, || module::function_count(module::library(handle)?));
     cuLibraryGetGlobal(address: *mut u64, bytes: *mut usize, handle: Handle, name: *const c_char)
@@ -146,25 +147,30 @@ calls! {
     cuLibraryGetModule(out: *mut Handle, handle: Handle) => put(out, || module::library(handle));
 
     // Functions
-    cuKernelGetFunction(out: *mut Handle, func: Handle)
-        => put(out, || function::resolve(func).map(|_| func));
-    cuFuncGetModule | cuKernelGetLibrary(out: *mut Handle, func: Handle)
-        => put(out, || Ok(function::origin(func)?.0));
-    cuFuncGetName | cuKernelGetName(out: *mut *const c_char, func: Handle)
+    cuKernelGetFunction(out: *mut Handle, kernel: Handle) => put(out, || of_kernel(kernel));
+    cuFuncGetModule(out: *mut Handle, func: Handle) => put(out, || Ok(function::origin(func)?.0));
+    cuKernelGetLibrary(out: *mut Handle, kernel: Handle)
+        => put(out, || Ok(function::origin(of_kernel(kernel)?)?.0));
+    cuFuncGetName(out: *mut *const c_char, func: Handle)
         => put(out, || Ok(function::origin(func)?.1));
-    cuFuncGetParamCount | cuKernelGetParamCount(func: Handle, out: *mut usize)
+    cuKernelGetName(out: *mut *const c_char, kernel: Handle)
+        => put(out, || Ok(function::origin(of_kernel(kernel)?)?.1));
+    cuFuncGetParamCount(func: Handle, out: *mut usize)
         => put(out, || Ok(function::info(func)?.parameters.len()));
-    cuFuncGetParamInfo | cuKernelGetParamInfo(func: Handle, index: usize, offset: *mut usize,
-        size: *mut usize) => function::parameter(func, index)
-        .map(|found| offer_both(offset, size, (found.offset as usize, found.size as usize)));
+    cuKernelGetParamCount(kernel: Handle, out: *mut usize)
+        => put(out, || Ok(function::info(of_kernel(kernel)?)?.parameters.len()));
+    cuFuncGetParamInfo(func: Handle, index: usize, offset: *mut usize, size: *mut usize)
+        => function::parameter(func, index).map(|place| offer_both(offset, size, place));
+    cuKernelGetParamInfo(kernel: Handle, index: usize, offset: *mut usize, size: *mut usize)
+        => function::parameter(of_kernel(kernel)?, index).map(|place| offer_both(offset, size, place));
     cuFuncGetAttribute(out: *mut i32, number: i32, func: Handle)
         => put(out, || function::attribute(func, number));
-    cuKernelGetAttribute(out: *mut i32, number: i32, func: Handle, dev: i32)
-        => put(out, || function::attribute(device::of(dev, func)?, number));
+    cuKernelGetAttribute(out: *mut i32, number: i32, kernel: Handle, dev: i32)
+        => put(out, || function::attribute(device::of(dev, of_kernel(kernel)?)?, number));
     cuFuncSetAttribute(func: Handle, number: i32, value: i32)
         => function::set_attribute(func, number, value);
-    cuKernelSetAttribute(number: i32, value: i32, func: Handle, dev: i32)
-        => function::set_attribute(device::of(dev, func)?, number, value);
+    cuKernelSetAttribute(number: i32, value: i32, kernel: Handle, dev: i32)
+        => function::set_attribute(device::of(dev, of_kernel(kernel)?)?, number, value);
     cuFuncSetCacheConfig(func: Handle, config: i32)
         => function::resolve(func).and(context::config(config, 3)).map(drop);
     cuFuncSetSharedMemConfig(func: Handle, config: i32)
@@ -294,8 +300,9 @@ calls! {
         => copy::peer([dst, src], [to, from], bytes, None);
     cuMemcpyPeerAsync(dst: u64, to: Handle, src: u64, from: Handle, bytes: usize, on: Handle)
         => copy::peer([dst, src], [to, from], bytes, Some(on));
-    cuMemcpy2D_v2 | cuMemcpy2DUnaligned_v2(copy: *const Copy2d) => copy::cuboid(*one(copy)?, None);
-    cuMemcpy2DAsync_v2(copy: *const Copy2d, on: Handle) => copy::cuboid(*one(copy)?, Some(on));
+    cuMemcpy2DUnaligned_v2(copy: *const Copy2d) => copy::cuboid(*one(copy)?, None);
+    cuMemcpy2D_v2(copy: *const Copy2d) => copy::aligned(*one(copy)?, None);
+    cuMemcpy2DAsync_v2(copy: *const Copy2d, on: Handle) => copy::aligned(*one(copy)?, Some(on));
     cuMemcpy3D_v2(copy: *const Copy3d) => copy::cuboid(*one(copy)?, None);
     cuMemcpy3DAsync_v2(copy: *const Copy3d, on: Handle) => copy::cuboid(*one(copy)?, Some(on));
     cuMemcpy3DPeer(copy: *const Copy3d) => copy::peer_cuboid(*one(copy)?, None);

@@ -9,6 +9,8 @@ use crate::{Error, Failure, Result, limits};
 
 /// A block's shared memory is allotted in units of this size.
 const SHARED_UNIT_BYTES: u32 = 128;
+/// And a thread's registers in units of this many.
+const REGISTER_UNIT: u32 = 8;
 
 /// The shape of a launch, and its stream.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,9 +28,30 @@ pub struct Launch {
     pub cooperative: bool,
 }
 
-/// A launch that was accepted, to ask [`Device::touched_host`] about.
+/// A launch that was accepted.
 #[derive(Clone, Debug, Default)]
-pub struct Launched(pub(super) Arc<OnceLock<bool>>);
+pub struct Launched(pub(super) Arc<OnceLock<Ending>>);
+
+#[derive(Debug)]
+pub(super) struct Ending {
+    touched_host: bool,
+    result: Result<()>,
+}
+
+impl Launched {
+    /// `None` while it is queued. It is an error if the kernel faulted, or never ran because of an
+    /// earlier fault. Asking does not count as the call that reports that fault.
+    pub fn outcome(&self) -> Option<Result<()>> {
+        self.0.get().map(|ending| ending.result.clone())
+    }
+
+    pub(super) fn end(&self, touched_host: bool, result: Result<()>) {
+        self.0.get_or_init(|| Ending {
+            touched_host,
+            result,
+        });
+    }
+}
 
 impl Launch {
     /// A launch on the default stream, with no dynamic shared memory.
@@ -85,6 +108,14 @@ impl Launch {
 }
 
 impl FunctionInfo {
+    /// How many of its threads a multiprocessor has room and registers for.
+    pub(super) fn resident_threads(&self) -> u32 {
+        let registers = self.registers.unwrap_or(0).max(1);
+        let per_warp = registers.next_multiple_of(REGISTER_UNIT) * limits::WARP_SIZE;
+        let warps = limits::REGISTERS_PER_QUARTER / per_warp * 4;
+        limits::THREADS_PER_MULTIPROCESSOR.min(warps * limits::WARP_SIZE)
+    }
+
     /// How many blocks of this size fit on one multiprocessor at once.
     pub fn blocks_per_multiprocessor(&self, threads: u32, dynamic_shared_bytes: u32) -> u32 {
         if !(1..=self.max_threads_per_block).contains(&threads)
@@ -95,7 +126,7 @@ impl FunctionInfo {
         let shared =
             (limits::RESERVED_SHARED_BYTES + self.static_shared_bytes + dynamic_shared_bytes)
                 .next_multiple_of(SHARED_UNIT_BYTES);
-        (limits::THREADS_PER_MULTIPROCESSOR / threads.next_multiple_of(limits::WARP_SIZE))
+        (self.resident_threads() / threads.next_multiple_of(limits::WARP_SIZE))
             .min(limits::SHARED_BYTES_PER_MULTIPROCESSOR / shared)
             .min(limits::BLOCKS_PER_MULTIPROCESSOR)
     }
@@ -114,13 +145,23 @@ impl Device {
         state.timeline(launch.stream)?;
         let kernel = state.kernel(function)?;
         let info = &kernel.info;
+        let threads = launch.block.into_iter().fold(1, u32::saturating_mul);
+        if let Some(registers) = info.registers
+            && (info.resident_threads() + 1..=limits::THREADS_PER_BLOCK).contains(&threads)
+        {
+            return Err(Error::OutOfRegisters(format!(
+                "cannot launch `{}`: at {registers} registers each, a block can have {} threads, \
+                 not {threads}; launch fewer, or give the kernel launch bounds",
+                info.name,
+                info.resident_threads()
+            )));
+        }
         if let Some(objection) = launch.objection(info, parameters.len()) {
             return Err(Error::InvalidValue(format!(
                 "cannot launch `{}`: {objection}",
                 info.name
             )));
         }
-        let threads = launch.block.iter().product();
         let resident =
             info.blocks_per_multiprocessor(threads, launch.shared_bytes) * limits::MULTIPROCESSORS;
         let mut grid = Grid {
@@ -129,6 +170,7 @@ impl Device {
             block_dim: launch.block,
             dynamic_shared_bytes: launch.shared_bytes,
             parameters: parameters[..info.parameter_bytes as usize].to_vec(),
+            stack_bytes: 0,
             workspace: 0,
             resident_blocks: resident as usize,
         };
@@ -139,11 +181,25 @@ impl Device {
         if launch.cooperative {
             grid.workspace = state.memory.grid_workspace()?;
         }
+        grid.stack_bytes = state.provide_for(&grid.program)?;
         let launched = Launched::default();
-        if !state.injector.strikes(Failure::Launch) {
+        if state.injector.strikes(Failure::Launch) {
+            launched.end(false, Err(Error::LaunchFailed));
+        } else {
             state.enqueue(launch.stream, Work::Launch(grid, launched.clone()))?;
         }
         Ok(launched)
+    }
+
+    /// Runs a launch, and what it depends on, so that it has an [outcome](Launched::outcome). A fault
+    /// stays for the next synchronising call.
+    pub fn finish(&self, launched: &Launched) {
+        self.lock().run(Until::Launch(launched));
+    }
+
+    /// [`finish`](Self::finish) for all that is queued, even on a device that is beyond use.
+    pub fn finish_all(&self) {
+        self.lock().run(Until::Idle);
     }
 
     /// Whether a launch read or wrote mapped host memory.
@@ -155,6 +211,6 @@ impl Device {
         if launched.0.get().is_none() && state.memory.has_host_ranges() {
             state.run(Until::Launch(launched));
         }
-        launched.0.get() == Some(&true)
+        launched.0.get().is_some_and(|ending| ending.touched_host)
     }
 }

@@ -21,6 +21,15 @@ impl Device {
         state.memory.alloc(bytes, RegionKind::Device)
     }
 
+    /// [`alloc`](Self::alloc) in stream order. Work in another stream must be ordered after this
+    /// one to use the memory: else a copy or fill is refused, and a kernel faults.
+    pub fn alloc_after(&self, stream: Stream, bytes: u64) -> Result<u64> {
+        self.lock().timeline(stream)?;
+        let address = self.alloc(bytes)?;
+        self.lock().enqueue(stream, Work::Allocate(address))?;
+        Ok(address)
+    }
+
     /// Waits for all work, then frees what [`alloc`](Self::alloc) returned.
     pub fn free(&self, address: u64) -> Result<()> {
         let mut state = self.enter()?;
@@ -72,7 +81,7 @@ impl Device {
     /// For host memory that is mapped, use [`copy`](Self::copy).
     pub fn write(&self, stream: Stream, destination: u64, source: &[u8]) -> Result<()> {
         let mut state = self.enter()?;
-        state.memory.check(destination, source.len() as u64)?;
+        state.check(stream, destination, source.len() as u64)?;
         state.wait_after(
             stream,
             Work::Transfer {
@@ -86,7 +95,7 @@ impl Device {
     /// arrive only when the copy runs.
     pub fn write_async(&self, stream: Stream, destination: u64, source: &[u8]) -> Result<()> {
         let (mut state, bytes) = (self.enter()?, source.len() as u64);
-        state.memory.check(destination, bytes)?;
+        state.check(stream, destination, bytes)?;
         let (early, staged) = source.split_at(source.len().saturating_sub(STAGED_BYTES));
         if !early.is_empty() {
             state.run_stream(stream)?;
@@ -108,7 +117,7 @@ impl Device {
     /// For host memory that is mapped, use [`copy`](Self::copy).
     pub fn read(&self, stream: Stream, source: u64, destination: &mut [u8]) -> Result<()> {
         let mut state = self.enter()?;
-        state.memory.check(source, destination.len() as u64)?;
+        state.check(stream, source, destination.len() as u64)?;
         state.wait_after(
             stream,
             Work::Transfer {
@@ -124,8 +133,8 @@ impl Device {
     /// Ranges that partly overlap are refused, since a GPU garbles them.
     pub fn copy(&self, stream: Stream, destination: u64, source: u64, bytes: u64) -> Result<()> {
         let mut state = self.enter()?;
-        state.memory.check(destination, bytes)?;
-        state.memory.check(source, bytes)?;
+        state.check(stream, destination, bytes)?;
+        state.check(stream, source, bytes)?;
         if (1..bytes).contains(&destination.abs_diff(source)) {
             return Err(Error::InvalidValue(format!(
                 "cannot copy {bytes} bytes from {source:#x} to {destination:#x}: the ranges overlap"
@@ -152,7 +161,7 @@ impl Device {
             )));
         }
         let bytes = count.saturating_mul(size);
-        state.memory.check(destination, bytes)?;
+        state.check(stream, destination, bytes)?;
         let pattern = std::array::from_fn(|index| pattern[index % pattern.len()]);
         state.enqueue(
             stream,
@@ -166,6 +175,12 @@ impl Device {
 }
 
 impl State {
+    /// Checks that a copy or fill in `stream` may use this range.
+    fn check(&mut self, stream: Stream, address: u64, bytes: u64) -> Result<()> {
+        let unordered = self.queue.unordered(&*self.timeline(stream)?);
+        (self.memory).without(&unordered, |memory| memory.check(address, bytes))
+    }
+
     fn inject_out_of_memory(&mut self, requested: u64) -> Result<()> {
         if self.injector.strikes(Failure::OutOfMemory) {
             return Err(Error::OutOfMemory { requested, free: 0 });

@@ -6,15 +6,17 @@ mod launch;
 mod memory;
 mod modules;
 mod queue;
+mod resources;
 mod streams;
 
 use std::collections::HashMap;
 use std::io::Write;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 pub use handles::{Event, Function, Module, Stream};
 pub use launch::{Launch, Launched};
 pub use modules::{FunctionInfo, Parameter};
+pub use resources::Limit;
 
 use crate::inject::Injector;
 use crate::memory::Memory;
@@ -39,10 +41,12 @@ struct State {
     streams: HashMap<Stream, Arc<queue::Timeline>>,
     events: HashMap<Event, streams::EventState>,
     queue: queue::Queue,
+    resources: resources::Resources,
     injector: Injector,
     /// The first fault. Only synchronising calls return it until one of them has.
     fault: Option<Error>,
-    fault_reported: bool,
+    /// The first fault that a call has returned, here or on a sibling.
+    reported: Arc<OnceLock<Error>>,
     output: Vec<u8>,
 }
 
@@ -59,9 +63,10 @@ impl Device {
             streams: HashMap::from([(Stream::DEFAULT, queue::Timeline::legacy())]),
             events: HashMap::new(),
             queue: queue::Queue::default(),
+            resources: resources::Resources::default(),
             injector: Injector::new(options.failure),
             fault: None,
-            fault_reported: false,
+            reported: Arc::default(),
             output: Vec::new(),
             options: options.clone(),
         };
@@ -69,6 +74,20 @@ impl Device {
             options,
             state: Mutex::new(state),
         }
+    }
+
+    /// Another context of the same process. The two share nothing but their fate: once a call on
+    /// either has returned a fault, every call on both does, and no more siblings can be made.
+    pub fn sibling(&self) -> Result<Self> {
+        let reported = Arc::clone(&self.lock().reported);
+        if let Some(fault) = reported.get() {
+            return Err(fault.clone());
+        }
+        let sibling = Self::new(self.options.clone());
+        if !self.options.isolate_faults {
+            sibling.lock().reported = reported;
+        }
+        Ok(sibling)
     }
 
     /// The options that the device was made with.
@@ -107,13 +126,10 @@ impl State {
         if self.injector.launch_failed(synchronising) {
             return Err(Error::LaunchFailed);
         }
-        match &self.fault {
-            Some(fault) if synchronising || self.fault_reported => {
-                self.fault_reported = true;
-                Err(fault.clone())
-            }
-            _ => Ok(()),
+        if synchronising && let Some(fault) = &self.fault {
+            self.reported.get_or_init(|| fault.clone());
         }
+        self.reported.get().cloned().map_or(Ok(()), Err)
     }
 
     fn print(&mut self, text: &[u8]) {

@@ -26,10 +26,12 @@ pub struct FunctionInfo {
     pub const_bytes: u32,
     /// Bytes of local memory in each thread, before any call.
     pub local_bytes: u32,
-    /// The most threads in a block, lowered by `.maxntid` or `.reqntid`.
+    /// The most threads in a block, lowered by `.maxntid`, `.reqntid` or its registers.
     pub max_threads_per_block: u32,
     /// The block's shape, if `.reqntid` fixes it.
     pub required_block: Option<[u32; 3]>,
+    /// Registers in each thread, once [`Device::set_registers`] has said.
+    pub registers: Option<u32>,
     /// The architecture that the module targets: 80 for `sm_80`.
     pub target: u32,
 }
@@ -134,6 +136,21 @@ impl Device {
             )));
         }
         Arc::make_mut(info).max_dynamic_shared_bytes = bytes;
+        Ok(())
+    }
+
+    /// Says how many registers a thread of `function` takes on a GPU, which only NVIDIA's assembler
+    /// knows. They then limit its blocks' size and occupancy.
+    pub fn set_registers(&self, function: Function, registers: u32) -> Result<()> {
+        let mut state = self.enter()?;
+        let info = Arc::make_mut(&mut state.kernel(function)?.info);
+        let most = limits::REGISTERS_PER_THREAD;
+        if registers > most {
+            let message = format!("a thread can have {most} registers, not {registers}");
+            return Err(Error::InvalidValue(message));
+        }
+        info.registers = Some(registers);
+        info.max_threads_per_block = info.max_threads_per_block.min(info.resident_threads());
         Ok(())
     }
 

@@ -81,6 +81,8 @@ pub(super) enum Work {
         staged: Vec<u8>,
         bytes: u64,
     },
+    /// The place in a stream from which the allocation at this address may be used.
+    Allocate(u64),
     Record(Stamp),
     Wait(Stamp),
 }
@@ -88,6 +90,8 @@ pub(super) enum Work {
 struct Queued {
     timeline: Arc<Timeline>,
     work: Work,
+    /// The allocations that a launch is not ordered after.
+    unordered: Vec<u64>,
     queued_at: u64,
     polled: bool,
 }
@@ -152,6 +156,20 @@ impl Queue {
         needed.reverse();
         needed
     }
+
+    /// The stream-ordered allocations that new work on `timeline` would not come after.
+    pub(super) fn unordered(&self, timeline: &Timeline) -> Vec<u64> {
+        let waiting = self.waiting.iter().enumerate();
+        let mut others = Vec::from_iter(waiting.filter_map(|(at, queued)| match queued.work {
+            Work::Allocate(base) if !timeline.follows(&queued.timeline) => Some((at, base)),
+            _ => None,
+        }));
+        if !others.is_empty() {
+            let needed = self.needed(Until::Stream(timeline));
+            others.retain(|(at, _)| needed.binary_search(at).is_err());
+        }
+        others.into_iter().map(|(_, base)| base).collect()
+    }
 }
 
 impl State {
@@ -160,10 +178,15 @@ impl State {
         if self.queue.waiting.len() >= limits::QUEUED_OPERATIONS {
             self.run(Until::Oldest);
         }
+        let unordered = match work {
+            Work::Launch(..) => self.queue.unordered(&timeline),
+            _ => Vec::new(),
+        };
         let queued_at = self.queue.host_nanos;
         self.queue.waiting.push_back(Queued {
             timeline,
             work,
+            unordered,
             queued_at,
             polled: false,
         });
@@ -191,7 +214,10 @@ impl State {
         let mut first_poll = false;
         for position in self.queue.needed(until) {
             let queued = &mut self.queue.waiting[position];
-            let is_marker = matches!(queued.work, Work::Record(_) | Work::Wait(_));
+            let is_marker = matches!(
+                queued.work,
+                Work::Allocate(_) | Work::Record(_) | Work::Wait(_)
+            );
             first_poll |= !std::mem::replace(&mut queued.polled, true) && !is_marker;
         }
         if first_poll {
@@ -205,9 +231,13 @@ impl State {
     pub(super) fn run(&mut self, until: Until<'_>) -> u64 {
         let mut end = 0;
         for (removed, position) in self.queue.needed(until).into_iter().enumerate() {
-            let queued = self.queue.waiting.remove(position - removed);
-            if let Some(queued) = queued.filter(|_| self.fault.is_none()) {
-                end = end.max(self.run_one(queued));
+            let Some(queued) = self.queue.waiting.remove(position - removed) else {
+                continue;
+            };
+            match (self.fault.as_ref().or(self.reported.get()), &queued.work) {
+                (None, _) => end = end.max(self.run_one(queued)),
+                (Some(fault), Work::Launch(_, launched)) => launched.end(false, Err(fault.clone())),
+                (Some(_), _) => {}
             }
         }
         end
@@ -218,6 +248,7 @@ impl State {
         Queued {
             timeline,
             work,
+            unordered,
             queued_at,
             ..
         }: Queued,
@@ -235,14 +266,13 @@ impl State {
         };
         let (end, result) = match work {
             Work::Launch(grid, launched) => {
-                let outcome = exec::run(&grid, &self.memory, &self.options);
-                launched.0.get_or_init(|| outcome.touched_host);
+                let run = |memory: &_| exec::run(&grid, memory, &self.options);
+                let outcome = self.memory.without(&unordered, run);
                 self.print(&outcome.output);
                 let fault = outcome.fault.map(|fault| Error::Fault(Arc::new(fault)));
-                (
-                    start + OVERHEAD_NANOS + outcome.steps,
-                    fault.map_or(Ok(()), Err),
-                )
+                let result = fault.map_or(Ok(()), Err);
+                launched.end(outcome.touched_host, result.clone());
+                (start + OVERHEAD_NANOS + outcome.steps, result)
             }
             Work::Copy {
                 destination,
@@ -260,6 +290,7 @@ impl State {
                 staged,
                 bytes,
             } => moved(bytes, self.memory.write(destination, &staged)),
+            Work::Allocate(_) => (start, Ok(())),
             Work::Record(stamp) => (*stamp.get_or_init(|| start), Ok(())),
             Work::Wait(stamp) => (start.max(stamp.get().copied().unwrap_or(0)), Ok(())),
         };

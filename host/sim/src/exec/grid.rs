@@ -18,6 +18,8 @@ pub(crate) struct Grid {
     pub(crate) block_dim: [u32; 3],
     pub(crate) dynamic_shared_bytes: u32,
     pub(crate) parameters: Vec<u8>,
+    /// The most local memory that a thread may use.
+    pub(crate) stack_bytes: u32,
     /// The address of the grid barrier in a cooperative launch, and otherwise 0.
     pub(crate) workspace: u64,
     /// How many blocks may be unfinished at once.

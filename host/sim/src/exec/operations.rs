@@ -7,7 +7,7 @@ use super::registers::Column;
 use crate::ops::rows::{Job, LANES, ones};
 use crate::ops::{LaneFn, Mode, ScalarFn, lanes};
 use crate::program::{Kind, Op};
-use crate::{FaultKind, RegionKind, limits};
+use crate::{FaultKind, RegionKind};
 
 /// Gives one thread's result, from the block, the thread and its operands.
 type PerThread<'f, B> = dyn FnMut(&mut B, usize, [u64; 4]) -> Step<u64> + 'f;
@@ -134,14 +134,9 @@ impl Block<'_> {
                     .threads()
                     .map(|thread| (top.get(&self.registers.files, thread), thread));
                 let (bytes, thread) = deepest.max().unwrap_or_default();
-                if bytes > limits::LOCAL_BYTES.into() {
-                    return self.fault(
-                        thread,
-                        line,
-                        FaultKind::StackOverflow {
-                            limit: limits::LOCAL_BYTES,
-                        },
-                    );
+                let limit = self.grid.stack_bytes;
+                if bytes > limit.into() {
+                    return self.fault(thread, line, FaultKind::StackOverflow { limit });
                 }
                 self.grow_local(bytes as u32);
                 Ok(())

@@ -31,7 +31,7 @@ use builder::Builder;
 use symbols::Symbols;
 
 use crate::memory::Memory;
-use crate::program::Program;
+use crate::program::{Kind, Program};
 use crate::ptx::{self, Parsed, refuse};
 use crate::{FunctionInfo, Region, Result, limits};
 
@@ -59,9 +59,6 @@ pub(crate) fn module(
         if function.body.is_some() && !lowered.contains(&number) {
             unused.link(number)?;
         }
-    }
-    if symbols.uses_heap() {
-        memory.create_heap()?;
     }
     Ok(kernels)
 }
@@ -108,8 +105,20 @@ impl Builder<'_> {
             local_bytes: self.frames[0].bytes,
             max_threads_per_block: threads.min(limits::THREADS_PER_BLOCK),
             required_block: kernel.required_block,
+            registers: None,
             target: self.symbols.module.target,
         };
+        let align = self.symbols.frame_align;
+        let frames = self.frames.iter().map(|frame| u64::from(frame.bytes));
+        let frame_bytes = frames.map(|bytes| bytes.next_multiple_of(align)).sum();
+        let kinds = || {
+            self.blocks
+                .iter()
+                .flat_map(|block| &block.ops)
+                .map(|op| op.kind)
+        };
+        let prints = kinds().any(|kind| matches!(kind, Kind::Print));
+        let uses_heap = kinds().any(|kind| matches!(kind, Kind::Malloc | Kind::Free));
         let Self {
             blocks,
             tables,
@@ -128,6 +137,9 @@ impl Builder<'_> {
                 registers,
                 shared,
                 local_bytes,
+                frame_bytes,
+                prints,
+                uses_heap,
                 serial: false.into(),
                 interleaved: false.into(),
             },

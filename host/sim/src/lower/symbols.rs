@@ -56,11 +56,6 @@ impl<'a> Symbols<'a> {
         Ok(symbols)
     }
 
-    pub(super) fn uses_heap(&self) -> bool {
-        self.function("malloc")
-            .is_some_and(|number| self.module.functions[number].body.is_none())
-    }
-
     pub(super) fn function(&self, name: &str) -> Option<usize> {
         match self.names.get(name) {
             Some(Global::Function(number)) => Some(*number),

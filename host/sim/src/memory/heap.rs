@@ -3,8 +3,6 @@
 use std::collections::BTreeMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use crate::limits::HEAP_BYTES;
-
 /// Chunks are aligned to this, and at least this far apart.
 const GAP: u64 = 16;
 /// How many chunks one call looks past before it gives up, which bounds the cost of a step.
@@ -12,6 +10,7 @@ const SEARCH: usize = 256;
 
 pub(crate) struct Heap {
     base: u64,
+    bytes: u64,
     chunks: Mutex<Chunks>,
 }
 
@@ -23,9 +22,10 @@ struct Chunks {
 }
 
 impl Heap {
-    pub(super) fn new(base: u64) -> Self {
+    pub(super) fn new(base: u64, bytes: u64) -> Self {
         Self {
             base,
+            bytes,
             chunks: Mutex::new(Chunks {
                 live: BTreeMap::new(),
                 cursor: base,
@@ -39,11 +39,11 @@ impl Heap {
 
     pub(crate) fn allocate(&self, bytes: u64) -> Option<u64> {
         let mut chunks = self.chunks();
-        let span = |bytes: u64| bytes.min(HEAP_BYTES).next_multiple_of(GAP) + GAP;
+        let span = |bytes: u64| bytes.min(self.bytes).next_multiple_of(GAP) + GAP;
         for _ in 0..SEARCH {
             let (start, end) = (chunks.cursor, chunks.cursor + span(bytes));
             chunks.cursor = match chunks.live.range(start..end).next_back() {
-                _ if end > self.base + HEAP_BYTES => self.base,
+                _ if end > self.base + self.bytes => self.base,
                 Some((other, size)) => other + span(*size),
                 None => {
                     chunks.live.insert(start, bytes);

@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 pub(crate) use heap::Heap;
 pub(crate) use words::{GARBAGE, Words};
 
-use crate::{Error, Options, Result, limits};
+use crate::{Error, Options, Result};
 
 /// Device addresses start here, far above any host's user space. Each device has its own span.
 const DEVICE_ADDRESSES: u64 = 0x1000_0000_0000_0000;
@@ -109,10 +109,12 @@ impl Mapping {
 pub(crate) struct Memory {
     mappings: BTreeMap<u64, Mapping>,
     freed: VecDeque<Region>,
+    /// What the running work may not use, since it is not ordered after the allocation.
+    withheld: Vec<Mapping>,
     unused_addresses: std::ops::Range<u64>,
     free_bytes: u64,
     track_writes: bool,
-    /// Made when the first module that calls `malloc` is loaded.
+    /// Made by the first launch of a kernel that calls `malloc` or `free`.
     pub(crate) heap: Option<Heap>,
     grid_workspace: Option<u64>,
 }
@@ -125,6 +127,7 @@ impl Memory {
         Self {
             mappings: BTreeMap::new(),
             freed: VecDeque::new(),
+            withheld: Vec::new(),
             unused_addresses: start + GUARD_BYTES..start + DEVICE_SPAN,
             free_bytes: options.memory_bytes.min(DEVICE_SPAN),
             track_writes: options.strict,
@@ -182,9 +185,9 @@ impl Memory {
         Ok(*self.grid_workspace.insert(address))
     }
 
-    pub(crate) fn create_heap(&mut self) -> Result<()> {
+    pub(crate) fn create_heap(&mut self, bytes: u64) -> Result<()> {
         if self.heap.is_none() {
-            self.heap = Some(Heap::new(self.alloc(limits::HEAP_BYTES, RegionKind::Heap)?));
+            self.heap = Some(Heap::new(self.alloc(bytes, RegionKind::Heap)?, bytes));
         }
         Ok(())
     }
@@ -240,6 +243,16 @@ impl Memory {
         Ok(())
     }
 
+    /// Runs `work` as if the allocations at `bases` had yet to be made.
+    pub(crate) fn without<T>(&mut self, bases: &[u64], work: impl FnOnce(&Self) -> T) -> T {
+        let taken = bases.iter().filter_map(|base| self.mappings.remove(base));
+        self.withheld.extend(taken);
+        let result = work(self);
+        let returned = self.withheld.drain(..).map(|one| (one.region.base, one));
+        self.mappings.extend(returned);
+        result
+    }
+
     pub(crate) fn find(&self, address: u64) -> Option<&Mapping> {
         let (_, mapping) = self.mappings.range(..=address).next_back()?;
         mapping.region.offset(address, 1).map(|_| mapping)
@@ -258,6 +271,11 @@ impl Memory {
     pub(crate) fn explain(&self, address: u64) -> String {
         if let Some(region) = self.freed(address) {
             return region.describe("allocation, already freed,", address);
+        }
+        let mut withheld = self.withheld.iter().map(|mapping| mapping.region);
+        if let Some(region) = withheld.find(|region| region.offset(address, 1).is_some()) {
+            let place = region.describe("allocation", address);
+            return format!("{place}, which was made in a stream that this one has not waited for");
         }
         let distance = |region: &Region| {
             let past = address.saturating_sub(region.base + region.bytes);

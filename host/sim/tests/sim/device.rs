@@ -4,14 +4,10 @@ use std::sync::{Arc, Mutex};
 
 use gpu_ledger_sim::{Device, Error, Failure, HostMemory, Launch, Options, Result, Stream, inject};
 
-use crate::harness::{Gpu, fault_of, line, module_with};
+use crate::harness::{Gpu, code, fault_of, line, module_with};
 
 const DEFAULT: Stream = Stream::DEFAULT;
 const HOST: u64 = 0x7f00_0000_0000;
-
-fn code<T>(result: Result<T>) -> u32 {
-    result.err().map_or(0, |error| error.code())
-}
 
 /// A kernel that doubles the word that it is given.
 fn doubler(options: &str) -> Gpu {
@@ -66,13 +62,14 @@ fn allocations_are_aligned_bounded_and_private_to_a_device() {
     let (gpu, other) = (doubler("memory=1000"), doubler(""));
     let (address, _) = (gpu.alloc(600).unwrap(), other.alloc(600));
     assert!(address.is_multiple_of(256) && address > 1 << 57);
-    assert_eq!(
+    assert!(matches!(
         gpu.alloc(401),
         Err(Error::OutOfMemory {
             requested: 401,
-            free: 400
+            free: 400,
+            ..
         })
-    );
+    ));
     assert_eq!([code(gpu.alloc(0)), code(gpu.alloc(u64::MAX))], [1, 2]);
     assert_eq!(
         gpu.region(address + 599).map(|region| region.base),
@@ -340,5 +337,56 @@ fn options_from_text() {
                 .contains("the options are"),
             "{bad}"
         );
+    }
+}
+
+#[test]
+fn a_fault_spreads_to_siblings_once_it_is_reported() {
+    for (options, spread) in [("", 700), ("isolate-faults", 0)] {
+        let gpu = doubler(options);
+        let sibling = gpu.sibling().unwrap();
+        let launched = [0, gpu.upload(&[1_u32])].map(|at| double(&gpu, DEFAULT, at).unwrap());
+        assert_eq!(launched[0].outcome(), None);
+        gpu.finish(&launched[1]);
+        assert_eq!(launched.map(|one| one.outcome().map(code)), [Some(700); 2]);
+        assert_eq!([code(gpu.status()), code(sibling.synchronize())], [0; 2]);
+        assert_eq!(code(gpu.synchronize()), 700);
+        assert_eq!(
+            [code(sibling.alloc(4)), code(sibling.sibling())],
+            [spread; 2]
+        );
+    }
+}
+
+#[test]
+fn stream_ordered_memory_is_for_work_that_comes_after_its_allocation() {
+    type Order = fn(&Gpu, Stream, Stream) -> Result<()>;
+    let by_event: Order = |gpu, maker, user| {
+        let event = gpu.create_event(false)?;
+        gpu.record_event(event, maker)?;
+        gpu.wait_event(user, event)
+    };
+    let by_host: Order = |gpu, maker, _| gpu.synchronize_stream(maker);
+    let unordered: Order = |_, _, _| Ok(());
+    for (order, codes) in [
+        (by_event, [0; 3]),
+        (by_host, [0; 3]),
+        (unordered, [1, 1, 700]),
+    ] {
+        let gpu = doubler("");
+        let [maker, user] = [true; 2].map(|apart| gpu.create_stream(apart).unwrap());
+        let address = gpu.alloc_after(maker, 4).unwrap();
+        gpu.fill(maker, address, &[0], 4).unwrap();
+        order(&gpu, maker, user).unwrap();
+        let results = [
+            gpu.fill(user, address, &[1], 4),
+            gpu.read(user, address, &mut [0]),
+            // Waiting for all streams runs the allocation first, and must not hide the bug.
+            double(&gpu, user, address).and_then(|_| gpu.synchronize()),
+        ];
+        for error in results.iter().filter_map(|result| result.as_ref().err()) {
+            assert!(error.to_string().contains("has not waited for"), "{error}");
+        }
+        assert_eq!(results.map(code), codes);
     }
 }

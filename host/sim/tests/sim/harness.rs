@@ -3,9 +3,11 @@
 use std::ops::Deref;
 
 use bytemuck::Pod;
-use gpu_ledger_sim::{Device, Error, Fault, Function, Launch, Module, Options, Result, Stream};
+use gpu_ledger_sim::{
+    Device, Error, Fault, Function, Launch, Limit, Module, Options, Result, Stream,
+};
 
-/// A device with one module loaded.
+/// A device with one module loaded, and all the stack that a thread can have.
 pub(crate) struct Gpu {
     device: Device,
     pub(crate) module: Module,
@@ -28,6 +30,7 @@ impl Gpu {
         let mut options: Options = options.parse().unwrap();
         options.capture_output = true;
         let device = Device::new(options);
+        device.set_limit(Limit::Stack, 512 << 10).unwrap();
         let module = device
             .load_module(ptx)
             .unwrap_or_else(|error| panic!("{error}"));
@@ -116,4 +119,9 @@ pub(crate) fn fault_of(result: Result<()>) -> Fault {
         Err(Error::Fault(fault)) => Fault::clone(&fault),
         other => panic!("expected a fault, got {other:?}"),
     }
+}
+
+/// The `CUresult`.
+pub(crate) fn code<T>(result: Result<T>) -> u32 {
+    result.err().map_or(0, |error| error.code())
 }

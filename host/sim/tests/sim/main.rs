@@ -9,4 +9,4 @@ mod harness;
 mod instructions;
 mod loading;
 mod optimised;
-mod rust_kernels;
+mod resources;

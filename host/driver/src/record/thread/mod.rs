@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Instant;
 
-use gpu_ledger_core::{CopyMode, CounterSet, Direction, Gap, Gaps, Op};
+use gpu_ledger_core::{CounterSet, Direction, Gap, Gaps, Op, Wait};
 
 pub(crate) use self::slot::{with_settled_thread, with_thread};
 use super::account::Account;
@@ -356,14 +356,7 @@ impl Member {
                 self.allocated_since_launch = false;
                 self.lane.signal(Signal::LaunchesAfterAlloc, 1);
             }
-            Op::Copy {
-                mode: CopyMode::AsyncPageable,
-                ..
-            }
-            | Op::Metadata {
-                mode: CopyMode::AsyncPageable,
-                ..
-            } => {
+            _ if op.wait() == Some(Wait::PageableCopy) => {
                 self.lane.signal(Signal::PageableAsyncCopies, 1);
             }
             _ => {}

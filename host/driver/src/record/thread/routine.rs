@@ -57,8 +57,8 @@ impl Thread {
         self.query_run = 0;
         let obstacles = Obstacles::PINNED.or(Obstacles::UNTOLD_USE);
         let mut words = self.view.kernel(kernel.index).words.iter();
-        let sees_accesses = self.has_host_memory && backend() == Some(Backend::Simulator);
-        let is_routine = !sees_accesses
+        // The simulator has more to tell of each launch.
+        let is_routine = backend() != Some(Backend::Simulator)
             && words.all(|&word| {
                 let word = read(word);
                 word < FIRST_ADDRESS || self.view.is_clear(word, obstacles)

@@ -105,6 +105,12 @@ impl Thread {
         if self.members.is_empty() && !self.reports_to_channel && !self.is_outsider {
             return;
         }
+        #[cfg(feature = "sim")]
+        if backend() == Some(crate::Backend::Simulator) {
+            for account in self.accounts() {
+                crate::sync::lock(&account.unheard).add_last_launch();
+            }
+        }
         let known = self.view.kernel(kernel.index);
         let words = known.words.len();
         let mut reach = if known.has_managed_globals {
