@@ -202,11 +202,13 @@ impl CounterSet {
     }
 
     /// Bit `n` stands for `Counter::ALL[n]`.
+    #[doc(hidden)]
     pub const fn bits(self) -> u16 {
         self.0
     }
 
     /// The inverse of [`bits`](Self::bits); `None` if a bit stands for no counter.
+    #[doc(hidden)]
     pub const fn from_bits(bits: u16) -> Option<Self> {
         if bits & !Self::ALL.0 == 0 {
             Some(Self(bits))

@@ -67,6 +67,7 @@ pub use budget::{Budget, Limit};
 pub use counter::{Counter, CounterSet, Totals, Unit};
 pub use error::{Error, ErrorKind, Result};
 pub use gap::{Gap, Gaps};
+pub use heapless;
 pub use op::{CopyMode, Direction, MAX_METADATA_BYTES, Op, Wait};
 pub use recorder::{Recent, Recorder};
 pub use tally::Tally;

@@ -171,6 +171,7 @@ impl Op {
     /// Whether a launch right after this operation would be a round trip, given whether one right
     /// before it would have been.
     #[inline(always)]
+    #[doc(hidden)]
     pub const fn leaves_download(self, after_download: bool) -> bool {
         match self {
             Self::Copy {
@@ -188,6 +189,7 @@ impl Op {
     /// [`Tally::record`](crate::Tally::record) is the usual way in; this is for a recorder that
     /// keeps its counts elsewhere.
     #[inline(always)]
+    #[doc(hidden)]
     pub fn counts(self, after_download: bool, mut raise: impl FnMut(Counter, u64)) {
         if let Some((calls, size, bytes)) = self.transfer() {
             raise(calls, 1);
@@ -216,6 +218,7 @@ impl Op {
 
     /// Calls `note` for each thing about the operation that is not known.
     #[inline(always)]
+    #[doc(hidden)]
     pub fn gaps(self, mut note: impl FnMut(Gap, CounterSet)) {
         if let Some((_, size, None)) = self.transfer() {
             note(Gap::UnknownSize, size.into());

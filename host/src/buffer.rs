@@ -43,8 +43,8 @@ impl CudaBuffer {
     }
 
     /// Where column `index` starts, if it holds `T`.
-    pub fn column_ptr<T: ColumnValue>(&self, index: usize) -> Result<DevicePointer<u8>> {
-        Ok(self.column::<T>(index)?.as_device_ptr())
+    pub fn column_ptr<T: ColumnValue>(&self, index: usize) -> Result<DevicePointer<T>> {
+        Ok(self.column::<T>(index)?.as_device_ptr().cast())
     }
 
     /// Where the row count is. A producer writes the true count there, even if it exceeds the

@@ -1,5 +1,6 @@
 //! The types of a [`CudaBuffer`](crate::CudaBuffer)'s columns, on the device and on the host.
 
+use cust::memory::DeviceCopy;
 use cust::memory::bytemuck::{self, Pod};
 
 macro_rules! column_types {
@@ -57,7 +58,7 @@ column_types! {
 }
 
 /// A Rust type that a column can be downloaded as.
-pub trait ColumnValue: sealed::Value {}
+pub trait ColumnValue: DeviceCopy + sealed::Value {}
 
 pub(crate) mod sealed {
     use super::{ColumnType, Pod};

@@ -25,7 +25,7 @@
 //! - [`launch_metadata`] and [`cpu_fallback`] declare what the driver cannot see.
 //! - [`CudaKernelProvider`] loads [`Kernel`]s, launches them with checked arguments, times them, and
 //!   makes [`CudaBuffer`]s.
-//! - [`pipelines`] are worked examples, written on this API alone.
+//! - [`pipelines`] are worked examples of this API.
 
 #![deny(missing_docs)]
 

@@ -5,16 +5,16 @@ use gpu_ledger_core::{EpistemicGpuKernelTimingTrace, Gap};
 
 use crate::{Arguments, CudaKernelProvider, Error, Kernel, LaunchShape, Outcome, Result, Window};
 
-/// The event times of repeated launches, in nanoseconds.
+/// The event times of repeated launches.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Spread {
     /// The shortest.
-    pub min: u64,
+    pub min_nanos: u64,
     /// The middle one.
-    pub median: u64,
+    pub median_nanos: u64,
     /// The longest.
-    pub max: u64,
+    pub max_nanos: u64,
 }
 
 /// How far one event time can be trusted.
@@ -46,7 +46,7 @@ impl CudaKernelProvider {
         arguments: impl Arguments,
     ) -> Result<EpistemicGpuKernelTimingTrace> {
         // SAFETY: the caller's promise is the same.
-        timed(|| unsafe { self.launch(kernel, shape, arguments) })?.timing()
+        timed(|| unsafe { self.launch(kernel, shape, arguments) })?.kernel_timing()
     }
 
     /// Times `repeats` launches, and then as many of an empty kernel. All count in open windows.
@@ -92,16 +92,16 @@ fn spread(
     launch: impl Fn() -> Result<()>,
 ) -> Result<(Spread, EpistemicGpuKernelTimingTrace)> {
     let outcome = timed(|| (0..repeats).try_for_each(|_| launch()))?;
-    let trace = outcome.timing()?;
+    let trace = outcome.kernel_timing()?;
     let times = outcome.kernels().first().and_then(|kernel| kernel.times);
     let times = times.ok_or(Error::Unmeasured {
         gap: Gap::UntimedLaunch,
     })?;
     Ok((
         Spread {
-            min: times.min_nanos,
-            median: times.median_nanos,
-            max: times.max_nanos,
+            min_nanos: times.min_nanos,
+            median_nanos: times.median_nanos,
+            max_nanos: times.max_nanos,
         },
         trace,
     ))

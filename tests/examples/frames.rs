@@ -81,7 +81,7 @@ fn run_steps(is_leaky: bool) -> Result<Vec<Account>> {
         let outcome = window.close();
         steps.push(Account {
             tally: outcome.report().total.tally,
-            timing: outcome.timing()?,
+            timing: outcome.kernel_timing()?,
             transfers: Transfers::from_totals(keys.len(), outcome.totals())?,
             // Before the read of the row count below, which is no part of the window.
             execution: telemetry_snapshot().checked_sub(before)?,

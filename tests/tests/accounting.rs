@@ -281,7 +281,10 @@ fn finished_events_are_used_again() {
         let window = Window::builder("timed").time_kernels().open();
         stand_in::drain();
         (0..5000).for_each(|_| ok(launch()));
-        assert_eq!(window.close().timing().unwrap().cuda_event_pairs, 5000);
+        assert_eq!(
+            window.close().kernel_timing().unwrap().cuda_event_pairs,
+            5000
+        );
         assert_eq!(
             logged(["cuEventDestroy_v2", "cuThreadExchangeStreamCaptureMode"]),
             [2 * 32, 0]

@@ -1,5 +1,5 @@
 //! The rules of the driver API, through `cust::sys`. They hold on a GPU and on the simulator.
-//! What a GPU leaves to chance is pinned in `driver_api_sim.rs`.
+//! What a GPU leaves to chance is pinned in `driver_api_sim`.
 
 #![allow(
     clippy::undocumented_unsafe_blocks,

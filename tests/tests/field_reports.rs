@@ -1,5 +1,5 @@
-//! Faults that people have met in GPU code, each written in plain `cust` and each caught. Numbers 9
-//! and 13 need a fresh process and are in `startup.rs`; number 12 is about profiler traces.
+//! Faults that people have met in GPU code, each written in plain `cust` and each caught. Those that
+//! need a fresh process are in `startup.rs`, and those in profiler traces are tested with `check`.
 
 use std::sync::mpsc::{Receiver, Sender, channel};
 
@@ -37,7 +37,7 @@ fn finds(outcome: &Outcome, kind: FindingKind) -> bool {
 }
 
 #[test]
-fn n01_a_scalar_read_back_at_each_step() {
+fn a_scalar_read_back_at_each_step() {
     let rig = Rig::new();
     let window = Window::open("converge", Budget::resident());
     let line = line!() + 3;
@@ -58,7 +58,7 @@ fn n01_a_scalar_read_back_at_each_step() {
 }
 
 #[test]
-fn n02_a_tiny_pageable_upload_stalls_every_step() {
+fn a_tiny_pageable_upload_stalls_every_step() {
     let rig = Rig::new();
     let window = Window::open(
         "step",
@@ -86,7 +86,7 @@ fn n02_a_tiny_pageable_upload_stalls_every_step() {
 }
 
 #[test]
-fn n03_an_async_download_blocks_unless_its_memory_is_pinned() {
+fn an_async_download_blocks_unless_its_memory_is_pinned() {
     let rig = Rig::new();
     let download = |target: &mut [u32]| {
         let window = Window::open("download", Budget::new().max(Counter::Syncs, 0));
@@ -109,7 +109,7 @@ fn n03_an_async_download_blocks_unless_its_memory_is_pinned() {
 }
 
 #[test]
-fn n04_the_same_dims_go_up_before_every_launch() {
+fn the_same_dims_go_up_before_every_launch() {
     let rig = Rig::new();
     let run = |budget| {
         let window = Window::builder("dims")
@@ -142,7 +142,7 @@ fn n04_the_same_dims_go_up_before_every_launch() {
 }
 
 #[test]
-fn n05_a_cache_makes_the_first_turn_differ() {
+fn a_cache_makes_the_first_turn_differ() {
     let rig = Rig::new();
     let run = |warm_up, uploading: &[u32]| {
         let mut steps = Window::builder("step")
@@ -169,7 +169,7 @@ fn n05_a_cache_makes_the_first_turn_differ() {
 }
 
 #[test]
-fn n06_a_raw_copy_behind_the_wrapper() {
+fn a_raw_copy_behind_the_wrapper() {
     let rig = Rig::new();
     let (mut total, source) = (0_u64, rig.total.as_device_ptr().as_raw());
     let window = Window::open("guarded", Budget::resident());
@@ -183,7 +183,7 @@ fn n06_a_raw_copy_behind_the_wrapper() {
 }
 
 #[test]
-fn n07_a_cuda_service_that_runs_on_the_cpu() {
+fn a_cuda_service_that_runs_on_the_cpu() {
     let _rig = Rig::new();
     let window = Window::open("serve", Budget::resident());
     assert_eq!((1..=256).sum::<u64>(), Rig::SUM);
@@ -193,7 +193,7 @@ fn n07_a_cuda_service_that_runs_on_the_cpu() {
 }
 
 #[test]
-fn n08_a_fallback_with_the_right_result() {
+fn a_fallback_with_the_right_result() {
     let rig = Rig::new();
     let window = Window::open("solve", Budget::resident());
     rig.launch();
@@ -212,7 +212,7 @@ fn n08_a_fallback_with_the_right_result() {
 }
 
 #[test]
-fn n09_a_test_that_returns_early_never_passes() {
+fn a_test_that_returns_early_never_passes() {
     let only_maximums = Budget::new()
         .max(Counter::DtohCalls, 0)
         .waive(Gap::NoDeviceWork);
@@ -223,7 +223,7 @@ fn n09_a_test_that_returns_early_never_passes() {
 }
 
 #[test]
-fn n10_a_timed_launch_waits_for_the_kernel_itself() {
+fn a_timed_launch_waits_for_the_kernel_itself() {
     let provider = provider();
     let rig = Rig::new();
     let large = DeviceBuffer::<u32>::zeroed(1 << 20).unwrap();
@@ -237,13 +237,13 @@ fn n10_a_timed_launch_waits_for_the_kernel_itself() {
     let timing =
         unsafe { provider.launch_timed(&kernel, LaunchShape::new(1, 256), arguments) }.unwrap();
     assert!(timing.is_recorded() && timing.kernel_elapsed_nanos > 0);
-    // `forwarding.rs` shows that both events go to the launch's stream.
+    // The `forwarding` tests show that both events go to the launch's stream.
     // SAFETY: the stream is alive.
     ok(unsafe { cust::sys::cuStreamQuery(provider.stream().as_inner()) });
 }
 
 #[test]
-fn n11_a_time_comes_with_its_spread_and_the_floor() {
+fn a_time_comes_with_its_spread_and_the_floor() {
     let provider = provider();
     let rig = Rig::new();
     let kernel = Kernel::new(&rig.module, "reduce_sum").unwrap();
@@ -259,10 +259,15 @@ fn n11_a_time_comes_with_its_spread_and_the_floor() {
     let (times, outcome) = (times.unwrap(), window.close());
 
     for spread in [times.kernel, times.floor] {
-        assert!(spread.min <= spread.median && spread.median <= spread.max && spread.max > 0);
+        assert!(
+            spread.min_nanos <= spread.median_nanos
+                && spread.median_nanos <= spread.max_nanos
+                && spread.max_nanos > 0
+        );
     }
     assert!(
-        (25 * times.kernel.min..=25 * times.kernel.max).contains(&times.trace.kernel_elapsed_nanos)
+        (25 * times.kernel.min_nanos..=25 * times.kernel.max_nanos)
+            .contains(&times.trace.kernel_elapsed_nanos)
     );
     let launches: Vec<_> = outcome
         .kernels()
@@ -273,7 +278,7 @@ fn n11_a_time_comes_with_its_spread_and_the_floor() {
 }
 
 #[test]
-fn n14_work_moves_to_a_worker() {
+fn work_moves_to_a_worker() {
     let rig = Rig::new();
     let run = |join: bool| {
         let window = Window::open("step", Budget::resident());
@@ -309,7 +314,7 @@ fn n14_work_moves_to_a_worker() {
 }
 
 #[test]
-fn n15_parallel_tests_share_one_context() {
+fn parallel_tests_share_one_context() {
     let ((to_leaky, from_clean), (to_clean, from_leaky)) = (channel(), channel());
     let test = |downloads: u64, tell: Sender<()>, hear: Receiver<()>| {
         let in_step = || {
@@ -343,7 +348,7 @@ fn n15_parallel_tests_share_one_context() {
 }
 
 #[test]
-fn n16_a_launch_with_the_wrong_arguments() {
+fn a_launch_with_the_wrong_arguments() {
     let rig = Rig::new();
     let kernel = Kernel::new(&rig.module, "reduce_sum").unwrap();
     let (values, total) = (rig.values.as_device_ptr(), rig.total.as_device_ptr());

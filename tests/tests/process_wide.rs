@@ -41,5 +41,5 @@ fn it_counts_threads_that_never_joined_to_their_last_call_and_outlives_the_conte
     drop(rig);
     let outcome = window.close();
     assert_eq!(outcome.verdict(), Verdict::Fail);
-    assert_eq!(outcome.timing().unwrap().cuda_event_pairs, 2);
+    assert_eq!(outcome.kernel_timing().unwrap().cuda_event_pairs, 2);
 }

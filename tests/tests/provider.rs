@@ -120,7 +120,7 @@ fn chained_filters_fill_the_three_traces_with_one_read_of_the_row_count() {
     filter.run(&middle, 0, 0..=7, &mut output).unwrap();
     let outcome = window.close();
     assert_eq!(outcome.transfer_budget(5).unwrap().candidate_count, 5);
-    assert_eq!(outcome.timing().unwrap().cuda_event_pairs, 8);
+    assert_eq!(outcome.kernel_timing().unwrap().cuda_event_pairs, 8);
 
     let window = Window::builder("result").open();
     let first = FinalResult::from_final_output(&provider, &output).unwrap();
@@ -200,7 +200,7 @@ fn no_trace_is_given_for_what_was_not_measured() {
         })
     ));
     assert!(matches!(
-        outcome.timing(),
+        outcome.kernel_timing(),
         Err(Error::Unmeasured {
             gap: Gap::UntimedLaunch,
             ..

@@ -10,6 +10,13 @@ use xshell::{Shell, cmd};
 const PACKAGE: &str = "gpu-ledger-cli";
 
 /// Each shell, with the file name under which it looks for the completions.
+const EXAMPLE: [&str; 5] = [
+    "Cargo.toml",
+    "build.rs",
+    "src/lib.rs",
+    "kernels/Cargo.toml",
+    "kernels/src/lib.rs",
+];
 const COMPLETIONS: &[(&str, &str)] = &[
     ("bash", "gpu-ledger.bash"),
     ("fish", "gpu-ledger.fish"),
@@ -42,6 +49,11 @@ pub(crate) fn run(shell: &Shell, args: &Args) -> anyhow::Result<()> {
         "cp -R README.md LICENSE-APACHE LICENSE-MIT docs {folder}"
     )
     .run()?;
+    // File by file, since a build of the example leaves its output among them.
+    for file in EXAMPLE {
+        let file = Path::new("examples/first-kernel").join(file);
+        shell.write_file(folder.join(&file), shell.read_file(&file)?)?;
+    }
     shell.write_file(folder.join("THIRD-PARTY.txt"), notices(shell, &target)?)?;
 
     let out = shell.create_dir(&args.out)?;

@@ -6,6 +6,7 @@
 #![no_std]
 
 pub mod geometry;
+#[doc(hidden)]
 pub mod pipelines;
 
 /// `empty`, which does nothing: the floor under every launch time.

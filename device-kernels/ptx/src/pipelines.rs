@@ -1,6 +1,5 @@
 //! The compiled kernels of the built-in pipelines.
 
-#[doc(hidden)]
 pub mod layout;
 
 /// `arrow_*`: the factorization and the solve of a block-arrow system, in `f64`.

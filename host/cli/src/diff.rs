@@ -1,7 +1,7 @@
 //! `gpu-ledger diff`: what changed between two runs.
 
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::slice;
 
@@ -33,9 +33,9 @@ pub(crate) struct Args {
     #[arg(long, value_name = "PERCENT", default_value_t = 5)]
     noise: u32,
 
-    /// The format of the differences
-    #[arg(short, long, value_enum, default_value = "text")]
-    format: Format,
+    /// The format of the differences [default: json if --output ends in .json, else text]
+    #[arg(short, long, value_enum)]
+    format: Option<Format>,
 
     /// Write the differences to this file, whole or not at all
     #[arg(short, long, value_name = "FILE")]
@@ -54,7 +54,11 @@ pub(crate) fn run(args: &Args) -> Result<ExitCode> {
 
     let diff = Diff::new(&before.read(0)?, &after.read(0)?, args.noise);
     let style = path.map_or_else(|| output::style_of(&io::stdout()), |_| TextStyle::default());
-    output::write(path, |out| match args.format {
+    let format = args.format.unwrap_or(match path.and_then(Path::extension) {
+        Some(extension) if extension.eq_ignore_ascii_case("json") => Format::Json,
+        _ => Format::Text,
+    });
+    output::write(path, |out| match format {
         Format::Text => out.write_all(diff.to_text(style).as_bytes()),
         Format::Json => diff.write_json(out),
     })?;

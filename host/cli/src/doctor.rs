@@ -103,7 +103,7 @@ fn driver() -> Finding {
             version / 1000,
             version % 1000 / 10
         )),
-        Err(StartError::NoDriver { library }) => Err((
+        Err(StartError::NoDriver { library, .. }) => Err((
             State::Missing,
             format!("{library} was not found"),
             "To use a GPU, install NVIDIA's driver. The CUDA toolkit is not needed.",

@@ -42,6 +42,7 @@ impl Signals {
 
 /// Fills the [`Signals`] that follow from the order of calls alone.
 #[derive(Debug, Clone, Copy, Default)]
+#[doc(hidden)]
 pub struct SignalCounter {
     signals: Signals,
     after_alloc: bool,

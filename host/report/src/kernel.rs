@@ -46,6 +46,7 @@ pub struct KernelTimes {
 
 impl KernelTimes {
     /// The exact figures of `nanos`, which is reordered; `None` if it is empty.
+    #[doc(hidden)]
     pub fn of(nanos: &mut [u64]) -> Option<Self> {
         let middle = nanos.len().checked_sub(1)? / 2;
         Some(Self {

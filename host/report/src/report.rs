@@ -118,7 +118,7 @@ impl Report {
     }
 
     /// The worst verdict of any part, or `None` if nothing has a budget. A run never passes if its
-    /// total has a gap that is [always a doubt](Gap::is_always_a_doubt) and is not waived,
+    /// total has a gap that no limit can rule out, such as [`Gap::Interrupted`], and it is not waived,
     /// if it has budgets on warm-ups alone, or if windows that were left out went unjudged.
     pub fn verdict(&self) -> Option<Verdict> {
         self.worst(WindowReport::verdict)
@@ -126,6 +126,7 @@ impl Report {
 
     /// Like [`verdict`](Self::verdict), but a window with an [expected](WindowReport::expected)
     /// verdict passes if it got that one, and fails if it did not.
+    #[doc(hidden)]
     pub fn outcome(&self) -> Option<Verdict> {
         self.worst(WindowReport::outcome)
     }

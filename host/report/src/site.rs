@@ -62,6 +62,7 @@ impl CallSite {
     }
 
     /// Adds the count and the bytes of more calls from this place.
+    #[doc(hidden)]
     pub fn repeat(&mut self, other: &Self) {
         self.count = self.count.saturating_add(other.count);
         self.bytes = self

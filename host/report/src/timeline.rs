@@ -115,6 +115,7 @@ impl Timeline {
     }
 
     /// Counts events that the source could not keep.
+    #[doc(hidden)]
     pub const fn note_dropped(&mut self, count: u64) {
         self.dropped = self.dropped.saturating_add(count);
         self.activity.unseen = self.activity.unseen.saturating_add(count);

@@ -101,8 +101,10 @@ pub struct WindowReport {
     pub timeline: Timeline,
     /// The verdict that a demonstration is meant to get. It changes no verdict, only
     /// [`Report::outcome`](crate::Report::outcome).
+    #[doc(hidden)]
     pub expected: Option<Verdict>,
     /// A line that says what the window shows.
+    #[doc(hidden)]
     pub caption: Option<String>,
 }
 
@@ -194,6 +196,7 @@ impl WindowReport {
 
     /// Adds a call to [`sites`](Self::sites). One from a known place raises that site's count and
     /// bytes. A new place is kept while one of its counters has only a few sites.
+    #[doc(hidden)]
     pub fn add_site(&mut self, site: CallSite) {
         let has_room = |counter| self.offenders(counter).count() < CallSite::KEPT_PER_COUNTER;
         match self.sites.iter().position(|known| known.is_same(&site)) {
@@ -205,6 +208,7 @@ impl WindowReport {
 
     /// Adds the counts, sites, kernels and signals of separate work. Budgets, trace structs and
     /// timelines stay as they are.
+    #[doc(hidden)]
     pub fn absorb(&mut self, other: &Self) {
         self.tally.merge(&other.tally);
         self.denied = self.denied.saturating_add(other.denied);

@@ -1,4 +1,4 @@
-//! Complete GPU programs, written on this crate's public API alone. Copy one to instrument your own.
+//! Complete GPU programs, which reach the ledger through this crate's public API alone.
 //!
 //! | Module | Does | Fills |
 //! |---|---|---|

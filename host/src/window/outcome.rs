@@ -104,7 +104,7 @@ impl Outcome {
 
     /// The timing trace. It is an error if any launch has no time. On the simulator the time is the
     /// simulator's, and says nothing of a GPU.
-    pub fn timing(&self) -> Result<EpistemicGpuKernelTimingTrace> {
+    pub fn kernel_timing(&self) -> Result<EpistemicGpuKernelTimingTrace> {
         if let Some(error) = &self.timing_error {
             return Err(Error::of_timing(error.clone()));
         }

@@ -429,7 +429,7 @@ fn field_report_10_both_events_go_to_the_launchs_stream_with_one_wait_for_each_s
         (count("cuEventSynchronize"), count("cuEventDestroy_v2")),
         (2, 6)
     );
-    assert_eq!(outcome.timing().unwrap().timing_sync_ops, 2);
+    assert_eq!(outcome.kernel_timing().unwrap().timing_sync_ops, 2);
     assert_eq!(
         (outcome.totals().kernel_nanos, outcome.verdict()),
         (750_000, Verdict::Fail)

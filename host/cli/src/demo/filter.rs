@@ -30,7 +30,7 @@ pub(super) fn run(provider: &CudaKernelProvider) -> Result<WindowReport> {
     filter.run(&input, 0, wanted.clone(), &mut output)?;
     let mut outcome = window.close();
 
-    outcome.timing()?;
+    outcome.kernel_timing()?;
     let result = EpistemicGpuFinalResultTransferTrace::from_final_output(provider, &output)?;
     result.require_matches_final_output("filter", &output)?;
     outcome.traces_mut().final_result = Some(result);

@@ -264,6 +264,9 @@ fn diff_names_the_window_the_counter_and_the_kernel() {
     desk.run("diff trace after")
         .assert_says(PASS, "launches of gemm_slow");
     let diff = desk.run("diff trace after --format json").json();
+    desk.run("diff trace after --output changes.json");
+    desk.run("check changes.json")
+        .assert_says(BAD_INPUT, "diff");
     let first = &diff["windows"][0];
     assert_eq!(first["name"]["after"], "ProfilerStep#1");
     assert_eq!(first["counters"][0]["counter"], "dtoh_calls");

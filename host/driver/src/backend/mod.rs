@@ -36,12 +36,14 @@ pub enum StartError {
         "no CUDA driver is installed ({library} was not found); to run on the simulator, call \
          gpu_ledger::allow_simulator() or set GPU_LEDGER_DEVICE=sim"
     )]
+    #[non_exhaustive]
     NoDriver {
         /// The name that was looked for.
         library: String,
     },
     /// A driver is installed, and cannot be used.
     #[error("the CUDA driver {library} is installed but broken: {reason}")]
+    #[non_exhaustive]
     BrokenDriver {
         /// The name or path that was loaded.
         library: String,
@@ -56,12 +58,14 @@ pub enum StartError {
     NoSimulator,
     /// `GPU_LEDGER_DEVICE` has a value that means nothing.
     #[error("GPU_LEDGER_DEVICE is {value:?}; it must be cuda, sim or auto")]
+    #[non_exhaustive]
     BadChoice {
         /// Its value.
         value: String,
     },
     /// `GPU_LEDGER_SIM` holds something that is no option of the simulator.
     #[error("{reason}")]
+    #[non_exhaustive]
     BadSimulatorOptions {
         /// Which option, and what they may be.
         reason: String,

@@ -184,7 +184,7 @@ impl<'provider> Solver<'provider> {
             launched?;
 
             // The time first: if a kernel faulted, this error has the driver's own words.
-            timing = timing.checked_add(outcome.timing()?)?;
+            timing = timing.checked_add(outcome.kernel_timing()?)?;
             let trace = outcome.transfer_budget(batch.len())?;
             // That left no doubt, and no transfer. The budget also bounds metadata and fallbacks.
             let counted = Tally::from_parts(*outcome.totals(), *outcome.gaps(), true);
