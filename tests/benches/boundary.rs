@@ -5,23 +5,27 @@
 //! Each function is called from a site of its own: a site that has had two targets is slower for
 //! whichever comes second.
 
-use std::cell::{Cell, OnceCell};
+use std::cell::Cell;
 use std::ffi::c_void;
 use std::hint::black_box;
 use std::ptr::null_mut;
-use std::sync::LazyLock;
+use std::sync::Barrier;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use cust::memory::LockedBuffer;
 use cust::prelude::*;
 use cust::sys::{self, CUfunction, CUresult, CUstream};
 use divan::Bencher;
-use gpu_ledger::{Budget, Counter, Joined, Window, WindowHandle};
+use gpu_ledger::{Budget, Counter, Window};
 use gpu_ledger_tests::{Rig, address_of, stand_in};
+
+const BUFFERS: usize = 8;
+const BUFFER_BYTES: usize = 4096;
 
 fn main() {
     stand_in::install();
     divan::Divan::default()
-        .sample_count(400)
+        .sample_count(5000)
         .sample_size(4096)
         .config_with_args()
         .main();
@@ -32,11 +36,18 @@ enum Route {
     Direct,
     /// Each thread has a window of its own, as parallel tests do.
     OwnWindow,
-    /// All threads have joined one window.
+    /// The second thread joins the window of the first.
     SharedWindow,
 }
 
-const ROUTES: [Route; 3] = [Route::Direct, Route::OwnWindow, Route::SharedWindow];
+/// Each route, with the number of threads that make calls.
+const CASES: [(Route, usize); 5] = [
+    (Route::Direct, 1),
+    (Route::OwnWindow, 1),
+    (Route::Direct, 2),
+    (Route::OwnWindow, 2),
+    (Route::SharedWindow, 2),
+];
 
 /// The arguments of one call.
 #[derive(Clone, Copy)]
@@ -44,16 +55,29 @@ struct Turn {
     device: u64,
     pinned: *mut c_void,
     function: CUfunction,
+    /// It differs from call to call, for longer than the boundary remembers addresses.
+    offset: usize,
 }
 
-/// A route, with the window or the membership that it needs.
-type Placing = (Route, Option<Window>, Option<Joined>);
-
-/// What each of divan's threads keeps between samples.
-struct Seat {
-    turns: Vec<Turn>,
-    next: Cell<usize>,
-    window: Cell<Option<Placing>>,
+/// Gives one thread's turns, without end.
+fn turns() -> impl FnMut() -> Turn {
+    let rig = Box::leak(Box::new(Rig::new()));
+    let function = rig.module.get_function("reduce_sum").unwrap().to_raw();
+    let buffers = [(); BUFFERS].map(|()| {
+        let device = DeviceBuffer::<u8>::zeroed(BUFFER_BYTES).unwrap();
+        (device, LockedBuffer::new(&0_u8, BUFFER_BYTES).unwrap())
+    });
+    let mut count = 0;
+    move || {
+        count += 1;
+        let (device, pinned) = &buffers[count % BUFFERS];
+        Turn {
+            device: device.as_device_ptr().as_raw(),
+            pinned: pinned.as_ptr().cast_mut().cast(),
+            function,
+            offset: count % (BUFFER_BYTES - 64),
+        }
+    }
 }
 
 fn open() -> Window {
@@ -65,67 +89,52 @@ fn open() -> Window {
     Window::open("benchmark", roomy)
 }
 
-/// Sets this thread up for `route`, outside the timed part, and gives it the next arguments.
-fn next_turn(route: Route) -> Turn {
-    static SHARED: LazyLock<WindowHandle> = LazyLock::new(|| {
-        std::thread::spawn(|| Box::leak(Box::new(open())).handle())
-            .join()
-            .unwrap()
-    });
-    thread_local!(static SEAT: OnceCell<&'static Seat> = const { OnceCell::new() });
-    let seat = SEAT.with(|seat| *seat.get_or_init(|| Box::leak(Box::new(Seat::new()))));
-    let window = match seat.window.take() {
-        Some(current) if current.0 == route => current,
-        earlier => {
-            earlier.and_then(|(_, own, _)| own).map(Window::close);
-            let own = (route == Route::OwnWindow).then(open);
-            (
-                route,
-                own,
-                (route == Route::SharedWindow).then(|| SHARED.join()),
-            )
+/// Times `call` on this thread, while a second makes the same calls without a pause. Divan's own threads
+/// would sleep between samples, and seldom be calling at the same moment.
+fn time(
+    bencher: Bencher,
+    (route, threads): (Route, usize),
+    call: impl Fn(Turn) -> CUresult + Sync,
+) {
+    let (mut next, window) = (turns(), open());
+    let (handle, ready, done) = (window.handle(), Barrier::new(2), AtomicBool::new(false));
+    let second = || {
+        let mut next = turns();
+        let own = (route != Route::SharedWindow).then(open);
+        let _joined = own.is_none().then(|| handle.join());
+        ready.wait();
+        while !done.load(Relaxed) {
+            call(next());
         }
+        own.map(Window::close);
     };
-    seat.window.set(Some(window));
-    seat.turns[seat.next.replace((seat.next.get() + 1) % seat.turns.len())]
-}
-
-impl Seat {
-    fn new() -> Self {
-        let rig = Box::leak(Box::new(Rig::new()));
-        let function = rig.module.get_function("reduce_sum").unwrap().to_raw();
-        let turn = |_| Turn {
-            device: Box::leak(Box::new(DeviceBuffer::<u8>::zeroed(4096).unwrap()))
-                .as_device_ptr()
-                .as_raw(),
-            pinned: Box::leak(Box::new(LockedBuffer::new(&0_u8, 4096).unwrap()))
-                .as_mut_ptr()
-                .cast(),
-            function,
-        };
-        Self {
-            turns: (0..8).map(turn).collect(),
-            next: Cell::new(0),
-            window: Cell::new(None),
+    std::thread::scope(|scope| {
+        if threads == 2 {
+            scope.spawn(second);
+            ready.wait();
         }
-    }
+        bencher.with_inputs(&mut next).bench_local_values(&call);
+        done.store(true, Relaxed);
+    });
+    let was_counted = window.close().totals() != &gpu_ledger::Totals::ZERO;
+    assert_eq!(was_counted, route != Route::Direct);
 }
 
 macro_rules! benchmarks {
     ($($name:ident: $entry:ident($($type:ty),*) = |$call:ident, $turn:pat_param| $body:expr;)+) => {$(
-        #[divan::bench(args = ROUTES, threads = [1, 2])]
-        fn $name(bencher: Bencher, route: Route) {
+        #[divan::bench(args = CASES)]
+        fn $name(bencher: Bencher, case: (Route, usize)) {
             type Entry = unsafe extern "C" fn($($type),*) -> CUresult;
             #[inline(never)]
-            fn time<const SITE: u8>(bencher: Bencher, route: Route, $call: Entry) {
-                black_box(SITE);
+            fn from_site<const SITE: u8>(bencher: Bencher, case: (Route, usize), $call: Entry) {
                 // SAFETY: the stand-in follows no pointer, and those that the boundary reads are valid.
-                bencher.with_inputs(|| next_turn(route)).bench_values(|$turn: Turn| unsafe { $body });
+                time(bencher, case, move |$turn: Turn| unsafe { $body });
+                black_box(SITE);
             }
-            match route {
+            match case.0 {
                 // SAFETY: that is its type.
-                Route::Direct => time::<0>(bencher, route, *unsafe { stand_in::symbol(stringify!($entry)) }),
-                _ => time::<1>(bencher, route, black_box(sys::$entry)),
+                Route::Direct => from_site::<0>(bencher, case, *unsafe { stand_in::symbol(stringify!($entry)) }),
+                _ => from_site::<1>(bencher, case, black_box(sys::$entry)),
             }
         }
     )+};
@@ -138,6 +147,8 @@ benchmarks! {
     upload: cuMemcpyHtoD_v2(u64, *const c_void, usize) = |call, turn| call(turn.device, turn.pinned, 64);
     download_async: cuMemcpyDtoHAsync_v2(*mut c_void, u64, usize, CUstream) =
         |call, turn| call(turn.pinned, turn.device, 64, null_mut());
+    download_to_new_places: cuMemcpyDtoHAsync_v2(*mut c_void, u64, usize, CUstream) =
+        |call, turn| call(turn.pinned.byte_add(turn.offset), turn.device + turn.offset as u64, 64, null_mut());
     device_copy: cuMemcpyDtoD_v2(u64, u64, usize) = |call, turn| call(turn.device, turn.device + 64, 64);
     launch: cuLaunchKernel(CUfunction, u32, u32, u32, u32, u32, u32, u32, CUstream, List, List) = |call, turn| {
         let mut arguments = [turn.device, 1_000_000, turn.device + 2048];

@@ -12,6 +12,8 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 /// Where its allocations lie. No host address is this high.
 const DEVICE_BASE: u64 = 1 << 60;
 const MANAGED_VARIABLE: u64 = 1 << 63;
+/// It will not say where this lies.
+const UNTOLD: u64 = 3 << 61;
 static NEXT: AtomicU64 = AtomicU64::new(DEVICE_BASE);
 static LOGGING: AtomicBool = AtomicBool::new(false);
 
@@ -160,14 +162,15 @@ extern "C" fn cuModuleGetGlobal_v2(out: &mut u64, _bytes: u64, _module: u64, nam
 extern "C" fn cuPointerGetAttribute(out: &mut u32, attribute: i32, address: u64) -> u32 {
     const IS_MANAGED: i32 = 8;
     const ON_A_DEVICE: u32 = 2;
+    const NOT_SUPPORTED: u32 = 801;
     *out = match attribute {
         IS_MANAGED => (address == MANAGED_VARIABLE).into(),
         _ => ON_A_DEVICE,
     };
     match accept("cuPointerGetAttribute", [address, 0, 0]) {
+        0 if address == UNTOLD => NOT_SUPPORTED,
         0 => u32::from(address < DEVICE_BASE),
-        // So that the copy that follows is accepted.
-        _ => ANSWER.replace(0),
+        code => code,
     }
 }
 

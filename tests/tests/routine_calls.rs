@@ -195,7 +195,12 @@ fn the_short_way_counts_as_the_full_way_does() {
             drop(Window::builder("other").open());
             call.make(kernel, at);
         });
-        prop_assert_eq!(short, full);
+        // While any window may deny a call, all calls are looked at before they are made.
+        let watcher = Window::builder("watcher").deny().open();
+        let watched = audit(&runs, |call| call.make(kernel, at));
+        drop(watcher);
+        prop_assert_eq!(&short, &full);
+        prop_assert_eq!(short, watched);
         Ok(())
     };
     runner.run(&runs, compare).unwrap();

@@ -1,12 +1,7 @@
 //! The few things that the driver cannot see, and so a program must declare.
 
-use std::cell::Cell;
-
-use crate::{record, telemetry};
-
-thread_local! {
-    static IN_METADATA: Cell<bool> = const { Cell::new(false) };
-}
+use crate::record::{self, local};
+use crate::telemetry;
 
 /// Runs `upload`, and counts this thread's uploads inside it as launch metadata: dimensions,
 /// strides, pointer tables and the like.
@@ -17,16 +12,16 @@ pub fn launch_metadata<R>(upload: impl FnOnce() -> R) -> R {
     struct Restore(bool);
     impl Drop for Restore {
         fn drop(&mut self) {
-            IN_METADATA.set(self.0);
+            local().in_metadata.set(self.0);
         }
     }
-    let _restore = Restore(IN_METADATA.replace(true));
+    let _restore = Restore(local().in_metadata.replace(true));
     upload()
 }
 
 #[inline(always)]
 pub(crate) fn in_metadata() -> bool {
-    IN_METADATA.get()
+    local().in_metadata.get()
 }
 
 /// Declares that work meant for the device is done on the CPU. It counts in this thread's windows

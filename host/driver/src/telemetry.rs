@@ -4,23 +4,25 @@ use std::cell::{Cell, RefCell};
 
 use gpu_ledger_core::{Counter, GpuExecutionTelemetry, Op};
 
-use crate::record;
+use crate::record::{self, local};
 
 /// The fields that a hot path raises. They have no destructor, so reaching them costs nothing.
-struct Counts {
+pub(crate) struct Counts {
     h2d_bytes: Cell<usize>,
     d2h_bytes: Cell<usize>,
     factorizations: Cell<usize>,
     handles: Cell<usize>,
     launches: Cell<usize>,
+    /// Reach it through [`Counts::context_id`].
     context_id: Cell<usize>,
     /// The `context_id` of the current context, which becomes the real one once it is used.
     current_context_id: Cell<usize>,
+    has_used_current: Cell<bool>,
 }
 
-thread_local! {
-    static COUNTS: Counts = const {
-        Counts {
+impl Counts {
+    pub(crate) const fn new() -> Self {
+        Self {
             h2d_bytes: Cell::new(0),
             d2h_bytes: Cell::new(0),
             factorizations: Cell::new(0),
@@ -28,10 +30,27 @@ thread_local! {
             launches: Cell::new(0),
             context_id: Cell::new(0),
             current_context_id: Cell::new(0),
+            has_used_current: Cell::new(false),
         }
-    };
+    }
+
+    /// Takes in the work since the last look, which so costs a call no more than setting a flag.
+    fn context_id(&self) -> &Cell<usize> {
+        if self.has_used_current.take() && self.current_context_id.get() != 0 {
+            self.context_id.set(self.current_context_id.get());
+        }
+        &self.context_id
+    }
+}
+
+thread_local! {
     /// Only the two fallback fields are used.
     static FALLBACKS: RefCell<GpuExecutionTelemetry> = RefCell::default();
+}
+
+#[inline(always)]
+fn counts() -> &'static Counts {
+    &local().telemetry
 }
 
 #[inline(always)]
@@ -47,9 +66,7 @@ fn raise(cell: &Cell<usize>, amount: usize) {
 
 #[inline(always)]
 pub(crate) fn observe(op: Op) {
-    // Not inside `with`, which the compiler may leave out of line, where `op` is not a constant.
-    // SAFETY: the thread-local has no destructor, so it lives as long as its thread.
-    let counts = unsafe { &*COUNTS.with(std::ptr::from_ref) };
+    let counts = counts();
     op.counts(
         false,
         #[inline(always)]
@@ -63,25 +80,22 @@ pub(crate) fn observe(op: Op) {
             }
         },
     );
-    let current = counts.current_context_id.get();
-    if op.is_device_work() && current != counts.context_id.get() {
-        std::hint::cold_path();
-        if current != 0 {
-            counts.context_id.set(current);
-        }
+    if op.is_device_work() {
+        counts.has_used_current.set(true);
     }
 }
 
 pub(crate) fn observe_handle() {
-    telemetry_record_handle_creation(COUNTS.with(|counts| counts.current_context_id.get()));
+    telemetry_record_handle_creation(counts().current_context_id.get());
 }
 
 pub(crate) fn set_current_device(ordinal: Option<usize>) {
-    COUNTS.with(|counts| {
-        counts
-            .current_context_id
-            .set(ordinal.map_or(0, |ordinal| ordinal + 1))
-    });
+    let counts = counts();
+    // The work so far belongs to the context that is being left.
+    counts.context_id();
+    counts
+        .current_context_id
+        .set(ordinal.map_or(0, |ordinal| ordinal + 1));
 }
 
 pub(crate) fn note_fallback(reason: &str) {
@@ -92,35 +106,34 @@ pub(crate) fn note_fallback(reason: &str) {
 /// counted already. No window is affected.
 #[inline]
 pub fn telemetry_record_h2d(bytes: usize) {
-    COUNTS.with(|counts| raise(&counts.h2d_bytes, bytes));
+    raise(&counts().h2d_bytes, bytes);
 }
 
 /// Adds a download that the boundary cannot see; as [`telemetry_record_h2d`].
 #[inline]
 pub fn telemetry_record_d2h(bytes: usize) {
-    COUNTS.with(|counts| raise(&counts.d2h_bytes, bytes));
+    raise(&counts().d2h_bytes, bytes);
 }
 
 /// Adds a launch that the boundary cannot see; as [`telemetry_record_h2d`].
 #[inline]
 pub fn telemetry_record_kernel_launch() {
-    COUNTS.with(|counts| raise(&counts.launches, 1));
+    raise(&counts().launches, 1);
 }
 
 /// Declares a factorization on the device.
 #[inline]
 pub fn telemetry_record_factorization() {
-    COUNTS.with(|counts| raise(&counts.factorizations, 1));
+    raise(&counts().factorizations, 1);
 }
 
 /// Adds the creation of a library's handle, and sets `context_id`: the device's ordinal plus one.
 /// Streams are counted already.
 #[inline]
 pub fn telemetry_record_handle_creation(context_id: usize) {
-    COUNTS.with(|counts| {
-        raise(&counts.handles, 1);
-        counts.context_id.set(context_id);
-    });
+    let counts = counts();
+    raise(&counts.handles, 1);
+    counts.context_id().set(context_id);
 }
 
 /// The same as [`cpu_fallback`](crate::cpu_fallback).
@@ -133,14 +146,13 @@ pub fn telemetry_snapshot() -> GpuExecutionTelemetry {
     let mut snapshot = FALLBACKS
         .try_with(|kept| kept.borrow().clone())
         .unwrap_or_default();
-    COUNTS.with(|counts| {
-        snapshot.h2d_bytes = counts.h2d_bytes.get();
-        snapshot.d2h_bytes = counts.d2h_bytes.get();
-        snapshot.factorization_count = counts.factorizations.get();
-        snapshot.handle_creation_count = counts.handles.get();
-        snapshot.kernel_launch_count = counts.launches.get();
-        snapshot.context_id = counts.context_id.get();
-    });
+    let counts = counts();
+    snapshot.h2d_bytes = counts.h2d_bytes.get();
+    snapshot.d2h_bytes = counts.d2h_bytes.get();
+    snapshot.factorization_count = counts.factorizations.get();
+    snapshot.handle_creation_count = counts.handles.get();
+    snapshot.kernel_launch_count = counts.launches.get();
+    snapshot.context_id = counts.context_id().get();
     snapshot
 }
 
@@ -151,16 +163,15 @@ pub fn telemetry_reset() {
 
 /// Adds a worker's [`telemetry_snapshot`] to this thread's telemetry. Counts stop at their maximum.
 pub fn telemetry_merge(worker: GpuExecutionTelemetry) {
-    COUNTS.with(|counts| {
-        raise(&counts.h2d_bytes, worker.h2d_bytes);
-        raise(&counts.d2h_bytes, worker.d2h_bytes);
-        raise(&counts.factorizations, worker.factorization_count);
-        raise(&counts.handles, worker.handle_creation_count);
-        raise(&counts.launches, worker.kernel_launch_count);
-        if worker.context_id != 0 {
-            counts.context_id.set(worker.context_id);
-        }
-    });
+    let counts = counts();
+    raise(&counts.h2d_bytes, worker.h2d_bytes);
+    raise(&counts.d2h_bytes, worker.d2h_bytes);
+    raise(&counts.factorizations, worker.factorization_count);
+    raise(&counts.handles, worker.handle_creation_count);
+    raise(&counts.launches, worker.kernel_launch_count);
+    if worker.context_id != 0 {
+        counts.context_id().set(worker.context_id);
+    }
     let _ = FALLBACKS.try_with(|kept| {
         let mut kept = kept.borrow_mut();
         kept.cpu_fallback_count = kept
@@ -211,13 +222,12 @@ pub fn telemetry_with<R>(change: impl FnOnce(&mut GpuExecutionTelemetry) -> R) -
 }
 
 fn store(telemetry: GpuExecutionTelemetry) {
-    COUNTS.with(|counts| {
-        counts.h2d_bytes.set(telemetry.h2d_bytes);
-        counts.d2h_bytes.set(telemetry.d2h_bytes);
-        counts.factorizations.set(telemetry.factorization_count);
-        counts.handles.set(telemetry.handle_creation_count);
-        counts.launches.set(telemetry.kernel_launch_count);
-        counts.context_id.set(telemetry.context_id);
-    });
+    let counts = counts();
+    counts.h2d_bytes.set(telemetry.h2d_bytes);
+    counts.d2h_bytes.set(telemetry.d2h_bytes);
+    counts.factorizations.set(telemetry.factorization_count);
+    counts.handles.set(telemetry.handle_creation_count);
+    counts.launches.set(telemetry.kernel_launch_count);
+    counts.context_id().set(telemetry.context_id);
     let _ = FALLBACKS.try_with(|kept| kept.replace(telemetry));
 }

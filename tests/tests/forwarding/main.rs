@@ -313,7 +313,7 @@ fn what_cannot_be_counted_is_inconclusive() {
         cuMemcpyDtoD_v2(shared, dev, BYTES) => HostMemory;
         cuMemsetD32_v2(pin, 0, 1) => HostMemory;
         // The driver will not say where the destination lies.
-        cuMemcpy((stand_in::answer(801), 1 << 62).1, dev, 8) => OpaqueCall;
+        cuMemcpy(3 << 61, dev, 8) => OpaqueCall;
     }
     let prefetch = observe(|| ok(unsafe { cuMemPrefetchAsync(shared, 8, 1, s) }));
     assert!(

@@ -4,7 +4,8 @@ mod nvidia;
 mod questions;
 
 use std::io::Write;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::ptr;
+use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering};
 use std::sync::{Mutex, OnceLock, PoisonError};
 
 pub(crate) use nvidia::was_loaded_by_another;
@@ -77,7 +78,13 @@ struct Chosen {
     backend: Backend,
 }
 
-static CHOSEN: OnceLock<Chosen> = OnceLock::new();
+static CHOSEN: OnceLock<Backend> = OnceLock::new();
+/// Never null, so that a call finds its driver with no test.
+static TABLES: AtomicPtr<Tables> = AtomicPtr::new(ptr::from_ref(&UNSTARTED).cast_mut());
+static UNSTARTED: Tables = Tables {
+    legacy: Table::refusing::<Unstarted>(),
+    per_thread: Table::refusing::<Unstarted>(),
+};
 static SIMULATOR_ALLOWED: AtomicBool = AtomicBool::new(false);
 
 /// Lets this process run on the simulator if no CUDA driver is installed.
@@ -91,7 +98,7 @@ pub fn allow_simulator() {
 
 /// The backend, if one has been started.
 pub fn backend() -> Option<Backend> {
-    CHOSEN.get().map(|chosen| chosen.backend)
+    CHOSEN.get().copied()
 }
 
 /// Chooses and starts the backend, as the first `cuInit` does. After a failure the next call tries
@@ -104,7 +111,11 @@ pub fn start() -> Result<Backend, StartError> {
     }
     let chosen = choose(true)?;
     channel::started(chosen.backend);
-    Ok(CHOSEN.get_or_init(|| chosen).backend)
+    if channel::is_open() {
+        crate::record::add_watcher();
+    }
+    TABLES.store(Box::into_raw(Box::new(chosen.tables)), Ordering::Release);
+    Ok(*CHOSEN.get_or_init(|| chosen.backend))
 }
 
 /// The entry points that [`start`] would choose, with nothing started.
@@ -183,15 +194,8 @@ pub(crate) fn per_thread_table() -> &'static Table {
 
 #[inline(always)]
 fn tables() -> &'static Tables {
-    static UNSTARTED: Tables = Tables {
-        legacy: Table::refusing::<Unstarted>(),
-        per_thread: Table::refusing::<Unstarted>(),
-    };
-    let Some(chosen) = CHOSEN.get() else {
-        std::hint::cold_path();
-        return &UNSTARTED;
-    };
-    &chosen.tables
+    // SAFETY: what it points at is never changed or freed.
+    unsafe { &*TABLES.load(Ordering::Acquire) }
 }
 
 struct Unstarted;

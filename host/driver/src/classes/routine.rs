@@ -1,19 +1,15 @@
-//! The hot classes, for a call that has nothing to do but raise counters: the thread is settled, and
-//! has met the call's addresses before. Any other call is declined, and goes to its full class.
+//! The hot classes, for a call that has been made and has nothing left to do but raise counters.
+//!
+//! Each function says whether it counted the call, and does nothing if it did not. With `QUICK` it
+//! takes only the commonest case, so that its code is one straight line with no call in it.
 
 use gpu_ledger_core::{CopyMode, Direction, Op};
 
 use super::launch::read_listed;
 use super::{Arguments, End};
-use crate::abi::{Handle, Status};
+use crate::abi::Handle;
 use crate::declare;
-use crate::record::{Thread, with_settled_thread};
-
-/// A call that finds its driver only once it is made.
-pub(crate) struct Routine<F> {
-    pub(crate) name: &'static str,
-    pub(crate) forward: F,
-}
+use crate::record::{Thread, likely, with_settled_thread};
 
 /// Keeps the block only for a class that has a function here.
 macro_rules! if_routine {
@@ -31,138 +27,107 @@ macro_rules! if_routine {
 pub(crate) use if_routine;
 
 #[inline(always)]
-pub(crate) fn sync(call: Routine<impl FnOnce() -> Status>) -> Option<Status> {
+pub(crate) fn sync<const QUICK: bool>(name: &'static str) -> bool {
     with_settled_thread(
         #[inline(always)]
-        |thread| Some(thread.count_plainly(call.name, call.forward, || Op::Sync, |_| {})),
+        |thread| thread.record_routinely::<QUICK>(name, Op::Sync),
     )
 }
 
 #[inline(always)]
-pub(crate) fn copy(
-    call: Routine<impl FnOnce() -> Status>,
+pub(crate) fn copy<const QUICK: bool>(
+    name: &'static str,
     src: End,
     dst: End,
     bytes: usize,
     stream: Option<Handle>,
-) -> Option<Status> {
+) -> bool {
     use Direction::{DeviceToDevice, DeviceToHost, HostToDevice};
     let bytes = bytes as u64;
-    let (direction, host, device) = match (src, dst) {
-        (End::Host(host), End::Device(device)) => (HostToDevice, host, device),
-        (End::Device(device), End::Host(host)) => (DeviceToHost, host, device),
-        (End::Device(src) | End::Unified(src), End::Device(dst) | End::Unified(dst)) => {
-            let op = move || Op::Copy {
-                direction: DeviceToDevice,
-                bytes: Some(bytes),
-                mode: stream.map_or(CopyMode::Blocking, |_| CopyMode::Async),
-            };
-            return with_settled_thread(
-                #[inline(always)]
-                |thread| {
-                    if !(thread.is_routine_on_device(src, op())
-                        && thread.is_routine_on_device(dst, op()))
-                    {
-                        return None;
-                    }
-                    Some(thread.count_plainly(call.name, call.forward, op, |_| {}))
-                },
-            );
-        }
-        _ => return None,
-    };
-    let transfer = Transfer {
-        direction,
-        device,
-        bytes,
-    };
-    // Each case has a call of its own, so that it is compiled with its counters known.
+    let mode = stream.map_or(CopyMode::Blocking, |_| CopyMode::Async);
     with_settled_thread(
         #[inline(always)]
-        |thread| match stream {
-            None => transfer.make(call, thread, CopyMode::Blocking),
-            Some(_) if thread.peek_pinned(host, bytes)? => {
-                transfer.make(call, thread, CopyMode::Async)
+        |thread| match (src, dst) {
+            (End::Host(host), End::Device(device)) => {
+                transfer::<QUICK>(name, thread, HostToDevice, [host, device], bytes, mode)
             }
-            Some(_) => {
-                std::hint::cold_path();
-                transfer.make(call, thread, CopyMode::AsyncPageable)
+            (End::Device(device), End::Host(host)) => {
+                transfer::<QUICK>(name, thread, DeviceToHost, [host, device], bytes, mode)
             }
+            (End::Device(src) | End::Unified(src), End::Device(dst) | End::Unified(dst)) => {
+                let op = Op::Copy {
+                    direction: DeviceToDevice,
+                    bytes: Some(bytes),
+                    mode,
+                };
+                thread.is_routine_on_device::<QUICK>(src, op)
+                    && thread.is_routine_on_device::<QUICK>(dst, op)
+                    && thread.record_routinely::<QUICK>(name, op)
+            }
+            _ => false,
         },
     )
 }
 
 /// A copy between the host and the device.
-#[derive(Clone, Copy)]
-struct Transfer {
+#[inline(always)]
+fn transfer<const QUICK: bool>(
+    name: &'static str,
+    thread: &mut Thread,
     direction: Direction,
-    device: u64,
+    [host, device]: [u64; 2],
     bytes: u64,
-}
-
-impl Transfer {
-    #[inline(always)]
-    fn make(
-        self,
-        call: Routine<impl FnOnce() -> Status>,
-        thread: &mut Thread,
-        mode: CopyMode,
-    ) -> Option<Status> {
-        let Self {
-            direction, bytes, ..
-        } = self;
-        if direction == Direction::HostToDevice && declare::in_metadata() {
-            return self.count(call, thread, move || Op::Metadata { bytes, mode });
-        }
-        let bytes = Some(bytes);
-        self.count(call, thread, move || Op::Copy {
+    mut mode: CopyMode,
+) -> bool {
+    let is_pageable = mode == CopyMode::Async && !thread.is_pinned::<QUICK>(host, bytes);
+    if QUICK && !likely(!is_pageable) {
+        return false;
+    }
+    if is_pageable {
+        mode = CopyMode::AsyncPageable;
+    }
+    let is_metadata = direction == Direction::HostToDevice && declare::in_metadata();
+    if QUICK && !likely(!is_metadata) {
+        return false;
+    }
+    let op = if is_metadata {
+        Op::Metadata { bytes, mode }
+    } else {
+        Op::Copy {
             direction,
-            bytes,
+            bytes: Some(bytes),
             mode,
-        })
-    }
-
-    #[inline(always)]
-    fn count(
-        self,
-        call: Routine<impl FnOnce() -> Status>,
-        thread: &mut Thread,
-        op: impl Fn() -> Op,
-    ) -> Option<Status> {
-        if !thread.is_routine_transfer(self.device, op()) {
-            return None;
         }
-        Some(thread.count_plainly(call.name, call.forward, op, |_| {}))
-    }
+    };
+    thread.is_routine_transfer::<QUICK>(device, op) && thread.record_routinely::<QUICK>(name, op)
 }
 
 #[inline(always)]
-pub(crate) unsafe fn launch(
-    call: Routine<impl FnOnce() -> Status>,
+pub(crate) unsafe fn launch<const QUICK: bool>(
+    name: &'static str,
     function: Handle,
     _stream: Handle,
     arguments: Arguments,
-) -> Option<Status> {
+) -> bool {
     let Arguments::List(list) = arguments else {
-        return None;
+        return false;
     };
     with_settled_thread(
         #[inline(always)]
         move |thread| {
-            let kernel = thread.routine_kernel(function)?;
-            let op = move || Op::Launch {
+            let Some(kernel) = thread.routine_kernel(function) else {
+                return false;
+            };
+            let op = Op::Launch {
                 kernel: kernel.id,
                 nanos: None,
             };
-            // SAFETY: it runs once the driver has copied these same bytes.
-            let read = move |word| unsafe { read_listed(list, word) };
-            Some(thread.count_plainly(
-                call.name,
-                call.forward,
-                op,
-                #[inline(always)]
-                move |thread| thread.launched_routinely(kernel, read),
-            ))
+            let is_recorded = thread.record_routinely::<QUICK>(name, op);
+            if is_recorded {
+                // SAFETY: the driver has just copied these same bytes.
+                thread.launched_routinely(kernel, move |word| unsafe { read_listed(list, word) });
+            }
+            is_recorded
         },
     )
 }

@@ -101,20 +101,54 @@ impl<F: Forward> Call<F> {
     }
 }
 
-/// Lets `class` make the call `name`. It may decline, before it has done anything.
+/// Lets `class` make the call `name`.
 #[inline(always)]
-fn cross(name: &'static str, class: impl FnOnce() -> Option<Status>) -> Option<Status> {
+fn cross(name: &'static str, class: impl FnOnce() -> Status) -> Status {
     let crossing = AssertUnwindSafe(
         #[inline(always)]
-        || match class()? {
-            status::SUCCESS => Some(status::SUCCESS),
-            code => Some(failure::note(name, code)),
+        || match class() {
+            status::SUCCESS => status::SUCCESS,
+            code => failure::note(name, code),
         },
     );
     catch_unwind(crossing).unwrap_or_else(|_| {
         record::lose_records(name);
-        Some(status::UNKNOWN)
+        status::UNKNOWN
     })
+}
+
+/// Whether `routine` has dealt with the call `name`, if only by a panic that left a gap.
+#[inline(always)]
+fn is_done(name: &'static str, routine: impl FnOnce() -> bool) -> bool {
+    catch_unwind(AssertUnwindSafe(routine)).unwrap_or_else(|_| {
+        record::lose_records(name);
+        true
+    })
+}
+
+#[cold]
+#[inline(never)]
+fn failed(name: &'static str, status: Status) -> Status {
+    cross(name, || status)
+}
+
+/// Shows `class` a call that has succeeded, as if it were being made now.
+#[cold]
+#[inline(never)]
+fn catch_up(
+    name: &'static str,
+    driver: &'static Table,
+    class: impl FnOnce(Call<&dyn Fn(&Table) -> Status>),
+) {
+    is_done(name, || {
+        let forward: &dyn Fn(&Table) -> Status = &|_| status::SUCCESS;
+        class(Call {
+            name,
+            driver,
+            forward,
+        });
+        true
+    });
 }
 
 macro_rules! entry_points {
@@ -189,29 +223,45 @@ macro_rules! symbol {
             unsafe extern "C" fn in_full($($arg: $type),*) -> Status {
                 // SAFETY: the caller keeps the driver API's contract, which is all that the driver
                 // and the classes need of the arguments.
-                let status = $crate::entry_points::cross(NAME, #[inline(always)] move || unsafe {
+                $crate::entry_points::cross(NAME, #[inline(always)] move || unsafe {
                     let call = $crate::entry_points::Call {
                         name: NAME,
                         driver: $crate::backend::$table(),
                         // Of one type for all entry points, so that each class is compiled once.
                         forward: &(|driver: &Table| (driver.$name)($($arg),*)) as &dyn Fn(&Table) -> Status,
                     };
-                    Some($crate::classes::$class(call, $($with),*))
-                });
-                status.unwrap_or($crate::status::UNKNOWN)
+                    $crate::classes::$class(call, $($with),*)
+                })
             }
 
             $crate::classes::if_routine!($class, {
-                // SAFETY: as above.
-                let status = $crate::entry_points::cross(NAME, #[inline(always)] move || unsafe {
-                    let call = $crate::classes::routine::Routine {
-                        name: NAME,
-                        forward: move || ($crate::backend::$table().$name)($($arg),*),
-                    };
-                    $crate::classes::routine::$class(call, $($with),*)
-                });
-                if let Some(status) = status {
-                    return status;
+                // The call comes first, while its arguments are still in their registers.
+                #[inline(never)]
+                #[allow(unused_unsafe, reason = "some classes take no pointer")]
+                unsafe extern "C" fn call_first($($arg: $type),*) -> Status {
+                    use $crate::classes::routine;
+                    use $crate::entry_points::{catch_up, failed, is_done};
+                    use $crate::status::SUCCESS;
+
+                    // SAFETY: as above.
+                    unsafe {
+                        let status = ($crate::backend::$table().$name)($($arg),*);
+                        if status != SUCCESS {
+                            return failed(NAME, status);
+                        }
+                        if !is_done(NAME, #[inline(always)] move || routine::$class::<true>(NAME, $($with),*)) {
+                            catch_up(NAME, $crate::backend::$table(), move |call| {
+                                if !routine::$class::<false>(NAME, $($with),*) {
+                                    $crate::classes::$class(call, $($with),*);
+                                }
+                            });
+                        }
+                    }
+                    SUCCESS
+                }
+                if $crate::record::likely(!$crate::record::is_watched()) {
+                    // SAFETY: as above.
+                    return unsafe { call_first($($arg),*) };
                 }
             });
             // SAFETY: as above.
@@ -232,7 +282,7 @@ mod tests {
         let recorder = Recorder::open(Options::default());
         assert_eq!(
             super::cross("cuCall", || panic!("on purpose")),
-            Some(status::UNKNOWN)
+            status::UNKNOWN
         );
         assert!(recorder.close().tally.gaps().contains(Gap::LostRecords));
     }

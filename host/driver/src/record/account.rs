@@ -15,7 +15,7 @@ use gpu_ledger_core::{Counter, CounterSet, Gap, Op, Totals};
 use super::contents::Contents;
 use super::lane::Lane;
 use super::timer::Timer;
-use super::{Offender, Options, Recording, TimelineEntry};
+use super::{Offender, Options, Recording, TimelineEntry, likely};
 use crate::sync::{AtomicBool, Mutex, lock};
 
 const MAX_FALLBACK_REASONS: usize = 16;
@@ -102,14 +102,11 @@ impl Account {
     /// Counts `op` if the lane has room for it, and else does nothing.
     #[inline(always)]
     pub(super) fn try_record(&self, lane: &Lane, op: Op) -> bool {
-        // A launch that follows a download also takes the shared flag, which `record` does.
-        let is_round_trip = matches!(op, Op::Launch { .. }) && self.after_download.load(Relaxed);
-        if is_round_trip || !lane.has_room(op, false) {
+        // The shared flag is left to `record`, unless it stays as it is.
+        let flips = |was| op.leaves_download(was) != was;
+        let is_steady = !(flips(true) || flips(false)) || !flips(self.after_download.load(Relaxed));
+        if !(likely(is_steady) && lane.has_room(op, false)) {
             return false;
-        }
-        if op.leaves_download(false) && !self.after_download.load(Relaxed) {
-            std::hint::cold_path();
-            self.follow(lane, op);
         }
         lane.record(op, false, u64::wrapping_add);
         true

@@ -3,7 +3,7 @@
 use std::array;
 use std::sync::atomic::Ordering::Relaxed;
 
-use gpu_ledger_core::{Counter, CounterSet, Gap, Gaps, Op, Tally, Totals};
+use gpu_ledger_core::{Counter, CounterSet, Gap, Gaps, Op, Tally, Totals, Unit};
 
 use super::kernels::MAX_KERNEL_IDS;
 use super::{Signal, Signals};
@@ -52,8 +52,15 @@ impl Lane {
             #[inline(always)]
             |counter, amount| {
                 let Gauge { count, allowance } = &self.gauges[counter as usize];
-                fits =
-                    fits && amount <= allowance.load(Relaxed).saturating_sub(count.load(Relaxed));
+                fits = fits && {
+                    let count = count.load(Relaxed);
+                    match counter.unit() {
+                        // Calls come one at a time.
+                        Unit::Count => count < allowance.load(Relaxed),
+                        _ => (count.checked_add(amount))
+                            .is_some_and(|sum| sum <= allowance.load(Relaxed)),
+                    }
+                };
             },
         );
         fits
@@ -80,9 +87,7 @@ impl Lane {
                 1,
             );
         }
-        // Read first, here and for gaps, since a load costs less than a store.
-        if op.is_device_work() && !self.saw_device_work.load(Relaxed) {
-            std::hint::cold_path();
+        if op.is_device_work() {
             self.saw_device_work.store(true, Relaxed);
         }
     }

@@ -27,5 +27,14 @@ pub use recording::{
     TimingError,
 };
 pub(crate) use regions::Kind;
-pub(crate) use thread::{Thread, with_settled_thread, with_thread};
-pub(crate) use world::{change_world, lose_records, world};
+pub(crate) use thread::{Thread, local, with_settled_thread, with_thread};
+pub(crate) use world::{add_watcher, change_world, is_watched, lose_records, world};
+
+/// Has the compiler lay out the code for `true` with no jump.
+#[inline(always)]
+pub(crate) const fn likely(condition: bool) -> bool {
+    if !condition {
+        std::hint::cold_path();
+    }
+    condition
+}

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use gpu_ledger_core::CounterSet;
 
 use super::kernels::Kernel;
+use super::likely;
 use super::regions::Kind;
 use super::world::world;
 use crate::abi::Handle;
@@ -63,21 +64,21 @@ impl Span {
     }
 }
 
-/// What is known of one exact address. Finding it takes one comparison, and no search.
+/// What is known of one exact address.
 #[derive(Clone, Copy)]
-#[repr(align(32))]
 pub(crate) struct Recent {
-    address: u64,
     /// Fewer bytes than this, from the address on, are all pinned.
     pinned_below: u64,
     pub(crate) kind: Option<Kind>,
     /// It may lag behind its span, which only costs a search.
     pub(super) untold: Untold,
-    /// `kind` and `untold` again, so that one test covers them.
-    obstacles: Obstacles,
 }
 
 impl Recent {
+    pub(super) const fn is_clear(self, of: Obstacles) -> bool {
+        !Obstacles::of(self).meet(of)
+    }
+
     /// Whether all `bytes` at the address are pinned. A copy that runs off the end of pinned memory
     /// is staged like any other.
     #[inline(always)]
@@ -105,7 +106,12 @@ impl Obstacles {
         Self(self.0 | other.0)
     }
 
-    const fn of(kind: Option<Kind>, untold: Untold) -> Self {
+    #[inline(always)]
+    const fn meet(self, other: Self) -> bool {
+        self.0 & other.0 != 0
+    }
+
+    const fn of(Recent { kind, untold, .. }: Recent) -> Self {
         let place = match kind {
             Some(Kind::Device) => Self(0),
             Some(Kind::Pinned) => Self::NOT_ON_DEVICE.or(Self::PINNED),
@@ -120,19 +126,66 @@ impl Obstacles {
     }
 }
 
-/// An address has two places, so that two with one hash do not keep pushing each other out.
-const PAIRS: usize = 64;
-/// No memory lies at address 0, so this is true in any slot.
+const SLOTS: usize = 256;
+
+/// Addresses by their hash, so that finding one takes one comparison and no search. Each field has a
+/// list of its own, which one instruction can index and read.
+struct Shelf {
+    addresses: [u64; SLOTS],
+    pinned_below: [u64; SLOTS],
+    facts: [(Option<Kind>, Untold); SLOTS],
+    /// The facts again, so that one test covers them.
+    obstacles: [Obstacles; SLOTS],
+}
+
+/// True of address 0, where no memory lies.
 const NOTHING: Recent = Recent {
-    address: 0,
     pinned_below: 0,
     kind: None,
     untold: Untold::NOTHING,
-    obstacles: Obstacles::of(None, Untold::NOTHING),
 };
 
+impl Shelf {
+    const EMPTY: Self = Self {
+        addresses: [0; SLOTS],
+        pinned_below: [0; SLOTS],
+        facts: [(NOTHING.kind, NOTHING.untold); SLOTS],
+        obstacles: [Obstacles::of(NOTHING); SLOTS],
+    };
+
+    #[inline(always)]
+    fn slot_of(&self, address: u64) -> Option<usize> {
+        likely(self.addresses[slot(address)] == address).then_some(slot(address))
+    }
+
+    #[inline(always)]
+    fn get(&self, slot: usize) -> Recent {
+        let (pinned_below, (kind, untold)) = (self.pinned_below[slot], self.facts[slot]);
+        Recent {
+            pinned_below,
+            kind,
+            untold,
+        }
+    }
+
+    fn put(&mut self, address: u64, known: Recent) {
+        let slot = slot(address);
+        self.addresses[slot] = address;
+        self.pinned_below[slot] = known.pinned_below;
+        self.facts[slot] = (known.kind, known.untold);
+        self.obstacles[slot] = Obstacles::of(known);
+    }
+
+    fn clear(&mut self) {
+        // An address is looked for in its own slot alone, so the other zeros are never found.
+        self.addresses.fill(0);
+        self.put(0, NOTHING);
+    }
+}
+
 pub(super) struct View {
-    recent: [[Recent; 2]; PAIRS],
+    /// Two, so that two addresses with one hash do not keep pushing each other out.
+    recent: [Shelf; 2],
     /// In the order of their addresses.
     spans: Vec<Span>,
     /// In the order of their handles.
@@ -143,14 +196,14 @@ pub(super) struct View {
 
 #[inline(always)]
 const fn slot(address: u64) -> usize {
-    // Picked by a search: of 32 buffers that lie 1, 3 or 5 times a power of two apart, no three meet.
-    (address.wrapping_mul(0x11ae_e297_5f9c_3b5b) >> (64 - PAIRS.ilog2())) as usize
+    // Picked by a search: of 32 buffers 1, 3 or 5 times a power of two apart, up to 64 MiB, no two meet.
+    ((address as u32).wrapping_mul(0x1027_c4d1) >> (32 - SLOTS.ilog2())) as usize
 }
 
 impl View {
     pub(super) const fn new() -> Self {
         Self {
-            recent: [[NOTHING; 2]; PAIRS],
+            recent: [Shelf::EMPTY; 2],
             spans: Vec::new(),
             kernels: Vec::new(),
             untold: Untold::NOTHING,
@@ -167,38 +220,33 @@ impl View {
                 CounterSet::EMPTY
             },
         };
-        self.recent.fill([NOTHING; 2]);
+        self.recent.iter_mut().for_each(Shelf::clear);
         self.spans.clear();
         self.spans.reserve(64);
         self.kernels.clear();
         self.kernels.reserve(16);
     }
 
-    /// What is known of `address`, if that needs no search.
+    /// Whether the first look shows `address` to have none of these obstacles.
     #[inline(always)]
-    pub(super) fn peek(&self, address: u64) -> Option<&Recent> {
-        let [first, second] = &self.recent[slot(address)];
-        if first.address == address {
-            return Some(first);
-        }
-        std::hint::cold_path();
-        (second.address == address).then_some(second)
+    pub(super) fn is_plainly_clear(&self, address: u64, of: Obstacles) -> bool {
+        let first = &self.recent[0];
+        (first.slot_of(address)).is_some_and(|slot| likely(!first.obstacles[slot].meet(of)))
     }
 
-    /// Whether `address` is known, without a search, to have none of these obstacles.
+    /// Whether the first look shows all `bytes` at `address` to be pinned.
     #[inline(always)]
-    pub(super) fn is_clear(&self, address: u64, of: Obstacles) -> bool {
-        self.peek(address)
-            .is_some_and(|known| known.obstacles.0 & of.0 == 0)
+    pub(super) fn is_plainly_pinned(&self, address: u64, bytes: u64) -> bool {
+        let first = &self.recent[0];
+        (first.slot_of(address)).is_some_and(|slot| likely(first.get(slot).pins(bytes)))
     }
 
-    #[inline(always)]
-    pub(super) fn recent(&mut self, address: u64) -> &Recent {
-        if self.peek(address).is_none() {
+    pub(super) fn recent(&mut self, address: u64) -> Recent {
+        let find = |shelf: &Shelf| shelf.slot_of(address).map(|slot| shelf.get(slot));
+        self.recent.iter().find_map(find).unwrap_or_else(|| {
             self.update(address, |_| {});
-        }
-        let pair = &self.recent[slot(address)];
-        &pair[usize::from(pair[0].address != address)]
+            self.recent[0].get(slot(address))
+        })
     }
 
     /// Finds the span of `address` and lets `change` have it. Returns it as it was before.
@@ -217,20 +265,22 @@ impl View {
         let Span {
             last, kind, untold, ..
         } = self.spans[index];
-        let pair = &mut self.recent[slot(address)];
-        if pair[0].address != address {
-            pair[1] = pair[0];
+        let ([first, second], slot) = (&mut self.recent, slot(address));
+        if ![0, address].contains(&first.addresses[slot]) {
+            second.put(first.addresses[slot], first.get(slot));
         }
-        pair[0] = Recent {
-            address,
-            pinned_below: match kind {
-                Some(Kind::Pinned) => (last - address).saturating_add(2),
-                _ => 0,
-            },
-            kind,
-            untold,
-            obstacles: Obstacles::of(kind, untold),
+        let pinned_below = match kind {
+            Some(Kind::Pinned) => (last - address).saturating_add(2),
+            _ => 0,
         };
+        first.put(
+            address,
+            Recent {
+                pinned_below,
+                kind,
+                untold,
+            },
+        );
         before
     }
 
@@ -263,14 +313,14 @@ impl View {
 
 #[cfg(test)]
 mod tests {
-    use super::{PAIRS, slot};
+    use super::{SLOTS, slot};
 
     #[test]
-    fn evenly_spaced_buffers_all_find_a_place() {
-        for stride in (6..31).flat_map(|power| [1, 3, 5].map(|odd| odd << power)) {
-            let mut taken = [0; PAIRS];
+    fn evenly_spaced_buffers_each_find_a_slot() {
+        for stride in (6..27).flat_map(|power| [1, 3, 5].map(|odd| odd << power)) {
+            let mut taken = [0; SLOTS];
             (0..32).for_each(|index| taken[slot(0x7f3a_1200_0000 + index * stride)] += 1);
-            assert!(taken.iter().all(|&count| count <= 2), "{stride}");
+            assert!(taken.iter().all(|&count| count <= 1), "{stride}");
         }
     }
 }

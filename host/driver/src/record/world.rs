@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
 use gpu_ledger_core::{CounterSet, Gap};
@@ -72,6 +73,22 @@ loom::lazy_static! {
     static ref VERSION: Version = Version(AtomicU64::new(1));
 }
 
+/// How many windows, and commands, need to see calls before they are made: to deny or time them.
+static WATCHERS: Watchers = Watchers(AtomicUsize::new(0));
+
+#[repr(align(128))]
+struct Watchers(AtomicUsize);
+
+/// If not, a call may be made first and looked at afterwards. Relaxed, as the version is.
+#[inline(always)]
+pub(crate) fn is_watched() -> bool {
+    WATCHERS.0.load(Relaxed) != 0
+}
+
+pub(crate) fn add_watcher() {
+    WATCHERS.0.fetch_add(1, Relaxed);
+}
+
 /// Locks the world, to read it or to change what no thread keeps a view of.
 pub(crate) fn world() -> MutexGuard<'static, World> {
     lock(&WORLD)
@@ -118,13 +135,20 @@ impl World {
     }
 
     pub(super) fn open(&mut self, account: Arc<Account>) {
+        if account.options.needs_attention() {
+            add_watcher();
+        }
         self.windows.push(OpenWindow {
             account,
             touches: HashMap::with_capacity(64),
         });
     }
 
+    /// Each window is closed once.
     pub(super) fn close(&mut self, account: &Arc<Account>) {
+        if account.options.needs_attention() {
+            WATCHERS.0.fetch_sub(1, Relaxed);
+        }
         self.windows
             .retain(|window| !Arc::ptr_eq(&window.account, account));
     }

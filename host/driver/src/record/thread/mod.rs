@@ -11,7 +11,7 @@ use std::time::Instant;
 
 use gpu_ledger_core::{CounterSet, Direction, Gap, Gaps, Op, Wait};
 
-pub(crate) use self::slot::{with_settled_thread, with_thread};
+pub(crate) use self::slot::{local, with_settled_thread, with_thread};
 use super::account::Account;
 use super::lane::Lane;
 use super::view::View;
@@ -104,32 +104,15 @@ impl Thread {
         status
     }
 
-    /// [`count`](Self::count) with nothing opt-in. `op` is made anew for each use: one value that
-    /// also went to the cold function would live in memory, where its fields are not constants.
+    /// Counts a call that has succeeded, with nothing opt-in.
     #[inline(always)]
-    pub(crate) fn count_plainly(
-        &mut self,
-        name: &'static str,
-        forward: impl FnOnce() -> Status,
-        op: impl Fn() -> Op,
-        after: impl FnOnce(&mut Self),
-    ) -> Status {
-        let status = forward();
-        if status != status::SUCCESS {
-            std::hint::cold_path();
-            return status;
-        }
-        telemetry::observe(op());
-        match self.members.as_mut_slice() {
-            // Apart, so that it is compiled with no loop.
-            members @ [_] => record_each(members, name, op),
-            members => {
-                std::hint::cold_path();
-                record_each(members, name, op);
+    fn record_plainly(&mut self, name: &'static str, op: Op) {
+        telemetry::observe(op);
+        for member in &mut self.members {
+            if !member.try_record(op) {
+                member.record(name, op);
             }
         }
-        after(self);
-        status
     }
 
     /// The part of [`count`](Self::count) that is not generic. Also says whether the call was counted.
@@ -142,7 +125,10 @@ impl Thread {
         forward: &mut dyn FnMut() -> Status,
     ) -> (Status, bool) {
         if !self.attentive {
-            let status = self.count_plainly(name, forward, || op, |_| {});
+            let status = forward();
+            if status == status::SUCCESS {
+                self.record_plainly(name, op);
+            }
             return (status, status == status::SUCCESS);
         }
         // A captured call only describes work. It runs, if ever, when its graph is launched.
@@ -293,26 +279,6 @@ impl Thread {
     }
 }
 
-#[inline(always)]
-fn record_each(mut members: &mut [Member], name: &'static str, op: impl Fn() -> Op) {
-    while let [member, rest @ ..] = members {
-        // The only call ends the loop, which so needs no saved register.
-        if !member.account.try_record(&member.lane, op()) {
-            return record_all(member, rest, name, op());
-        }
-        member.signal(op());
-        members = rest;
-    }
-}
-
-#[cold]
-#[inline(never)]
-fn record_all(first: &mut Member, rest: &mut [Member], name: &'static str, op: Op) {
-    for member in std::iter::once(first).chain(rest) {
-        member.record(name, op);
-    }
-}
-
 /// Makes a launch between the events of each window that times kernels.
 fn timed(
     members: &[Member],
@@ -343,6 +309,15 @@ fn timed(
 }
 
 impl Member {
+    #[inline(always)]
+    fn try_record(&mut self, op: Op) -> bool {
+        let recorded = self.account.try_record(&self.lane, op);
+        if recorded {
+            self.signal(op);
+        }
+        recorded
+    }
+
     fn record(&mut self, call: &'static str, op: Op) {
         self.account.record(&self.lane, call, op);
         self.signal(op);

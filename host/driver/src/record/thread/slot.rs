@@ -1,24 +1,39 @@
-//! Where each thread keeps its [`Thread`].
+//! Where each thread keeps its [`Thread`], and the rest that a routine call needs.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::mem::ManuallyDrop;
 
 use super::Thread;
+use crate::record::likely;
 use crate::record::world::version;
+use crate::telemetry::Counts;
+
+/// One thread-local, since finding each costs a call some instructions.
+pub(crate) struct Local {
+    /// With no destructor, reaching it needs no check. [`Sweeper`] does that job.
+    thread: ManuallyDrop<RefCell<Thread>>,
+    pub(crate) telemetry: Counts,
+    pub(crate) in_metadata: Cell<bool>,
+}
 
 thread_local! {
-    /// With no destructor, reaching it needs no check. [`Sweeper`] does that job.
-    static THREAD: ManuallyDrop<RefCell<Thread>> = const { ManuallyDrop::new(RefCell::new(Thread::new())) };
+    static LOCAL: Local = const {
+        Local {
+            thread: ManuallyDrop::new(RefCell::new(Thread::new())),
+            telemetry: Counts::new(),
+            in_metadata: Cell::new(false),
+        }
+    };
     static SWEEPER: Sweeper = const { Sweeper };
 }
 
-/// Empties [`THREAD`] when its thread ends.
+/// Empties the [`Thread`] when its thread ends.
 struct Sweeper;
 
 impl Drop for Sweeper {
     fn drop(&mut self) {
         // It is borrowed only if the process exits from inside a driver call.
-        if let Ok(mut thread) = own().try_borrow_mut() {
+        if let Ok(mut thread) = local().thread.try_borrow_mut() {
             *thread = Thread::new();
         }
     }
@@ -26,9 +41,9 @@ impl Drop for Sweeper {
 
 /// The reference cannot leave its thread, since a `RefCell` is not `Sync`.
 #[inline(always)]
-fn own() -> &'static RefCell<Thread> {
+pub(crate) fn local() -> &'static Local {
     // SAFETY: the thread-local has no destructor, so it lives as long as its thread.
-    unsafe { &*THREAD.with(std::ptr::from_ref) }
+    unsafe { &*LOCAL.with(std::ptr::from_ref) }
 }
 
 /// Runs `work` with this thread's state, brought up to date.
@@ -36,7 +51,7 @@ pub(crate) fn with_thread<R>(work: impl FnOnce(&mut Thread) -> R) -> R {
     let is_alive = SWEEPER.try_with(|_| ()).is_ok();
     let (mut borrowed, mut spare);
 
-    let thread: &mut Thread = match own().try_borrow_mut() {
+    let thread: &mut Thread = match local().thread.try_borrow_mut() {
         Ok(own) if is_alive => {
             borrowed = own;
             &mut borrowed
@@ -52,12 +67,12 @@ pub(crate) fn with_thread<R>(work: impl FnOnce(&mut Thread) -> R) -> R {
 
 /// Runs `work` only if this thread's state is up to date, and its calls can be routine.
 #[inline(always)]
-pub(crate) fn with_settled_thread<R>(work: impl FnOnce(&mut Thread) -> Option<R>) -> Option<R> {
-    let mut thread = own().try_borrow_mut().ok()?;
-    if thread.settled_version != version() {
-        return None;
-    }
-    work(&mut thread)
+pub(crate) fn with_settled_thread(work: impl FnOnce(&mut Thread) -> bool) -> bool {
+    let Ok(mut thread) = local().thread.try_borrow_mut() else {
+        std::hint::cold_path();
+        return false;
+    };
+    likely(thread.settled_version == version()) && work(&mut thread)
 }
 
 /// For a call from a thread-local's destructor, or from a callback inside a driver call. Process-wide

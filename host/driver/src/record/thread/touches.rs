@@ -49,7 +49,7 @@ impl Thread {
         self.has_host_memory
     }
 
-    pub(crate) fn span(&mut self, address: u64) -> &Recent {
+    pub(crate) fn span(&mut self, address: u64) -> Recent {
         self.view.recent(address)
     }
 
@@ -153,7 +153,7 @@ impl Thread {
     /// Tells this thread's windows that the memory at `address` is theirs, and the others that it
     /// may be carrying their results on, to download them from elsewhere.
     fn uses(&mut self, address: u64) -> Option<Kind> {
-        let Recent { kind, untold, .. } = *self.view.recent(address);
+        let Recent { kind, untold, .. } = self.view.recent(address);
         if untold.used {
             self.report_use(address);
         }
