@@ -1,8 +1,9 @@
 //! Times the three pipelines on the simulator, with one core and with two, against plain
 //! single-threaded Rust that does the same job by the same algorithm. None of it is a GPU's time.
 //!
-//! The simulator reads its options once, so each number of cores gets a process of its own. To run
-//! just one: `GPU_LEDGER_SIM=threads=1 cargo bench -p gpu-ledger-tests --bench pipelines -- arrow`.
+//! The simulator reads its options once, so each number of cores gets processes of its own. They take
+//! turns, and the best time of each is kept, so that the ratios hold up on a busy machine. An argument
+//! picks the jobs whose names contain it. With `GPU_LEDGER_SIM` set, one process runs each job once.
 
 #[allow(dead_code, reason = "the tests use the rest")]
 #[path = "../tests/pipelines/inputs.rs"]
@@ -26,6 +27,8 @@ use inputs::{Arrow, Random, rivals};
 use search::Search;
 
 const SIM_OPTIONS: &str = "GPU_LEDGER_SIM";
+const TURNS: usize = 8;
+const TIME_PER_TURN: Duration = Duration::from_millis(200);
 
 /// The times of the plain loop and of the simulator.
 type Job = fn(&CudaKernelProvider) -> [Duration; 2];
@@ -37,42 +40,52 @@ const JOBS: [(&str, Job); 3] = [
 ];
 
 fn main() {
-    if env::var_os(SIM_OPTIONS).is_none() {
-        for options in ["threads=1", "threads=2"] {
-            let mut child = Command::new(env::current_exe().unwrap());
-            child.args(env::args().skip(1)).env(SIM_OPTIONS, options);
-            assert!(child.status().unwrap().success());
+    let filter = env::args().skip(1).find(|word| !word.starts_with('-'));
+    let filter = filter.unwrap_or_default();
+    let jobs = JOBS.iter().filter(|(name, _)| name.contains(&filter));
+    if env::var_os(SIM_OPTIONS).is_some() {
+        // SAFETY: there is no other thread yet.
+        unsafe { env::set_var("GPU_LEDGER_DEVICE", "sim") };
+        let provider = CudaKernelProvider::new(0).unwrap();
+        for (_, job) in jobs {
+            let [plain, simulated] = job(&provider).map(|time| time.as_secs_f64() * 1e3);
+            println!("{plain} {simulated}");
         }
         return;
     }
-    // SAFETY: there is no other thread yet.
-    unsafe { env::set_var("GPU_LEDGER_DEVICE", "sim") };
-    let provider = CudaKernelProvider::new(0).unwrap();
-    let filter = env::args()
-        .skip(1)
-        .find(|word| !word.starts_with('-'))
-        .unwrap_or_default();
 
-    let options = env::var(SIM_OPTIONS).unwrap();
     println!(
-        "{options:32}{:>12}{:>12}{:>8}",
-        "plain Rust", "simulator", "ratio"
+        "job                                plain     1 core    2 cores  1 core/plain  speed-up"
     );
-    let mut logarithms = Vec::new();
-    for (name, job) in JOBS.iter().filter(|(name, _)| name.contains(&filter)) {
-        let [plain, simulated] = job(&provider);
-        let ratio = simulated.div_duration_f64(plain);
-        println!("{name:32}{plain:>12.2?}{simulated:>12.2?}{ratio:>8.1}");
-        logarithms.push(ratio.ln());
+    for (name, _) in jobs {
+        let [mut plain, mut one, mut two] = [f64::MAX; 3];
+        for _ in 0..TURNS {
+            for (options, best) in [("threads=1", &mut one), ("threads=2", &mut two)] {
+                let (in_rust, simulated) = milliseconds(name, options);
+                (plain, *best) = (plain.min(in_rust), best.min(simulated));
+            }
+        }
+        let (ratio, speed_up) = (one / plain, one / two);
+        println!(
+            "{name:30} {plain:>6.2} ms {one:>7.2} ms {two:>7.2} ms {ratio:>13.1} {speed_up:>9.2}"
+        );
     }
-    let mean = logarithms.iter().sum::<f64>() / logarithms.len() as f64;
-    println!("{:56}{:>8.1}\n", "geometric mean", mean.exp());
 }
 
-/// The shortest of the runs that fit in two seconds, and of five at least.
+/// The times of one job, in a process of its own.
+fn milliseconds(job: &str, options: &str) -> (f64, f64) {
+    let mut child = Command::new(env::current_exe().unwrap());
+    let output = child.arg(job).env(SIM_OPTIONS, options).output().unwrap();
+    assert!(output.status.success(), "{output:?}");
+    let times = String::from_utf8(output.stdout).unwrap();
+    let (plain, simulated) = times.trim().split_once(' ').unwrap();
+    (plain.parse().unwrap(), simulated.parse().unwrap())
+}
+
+/// The shortest of the runs that fit in a turn, and of five at least.
 fn best<T>(mut work: impl FnMut() -> T) -> Duration {
     let (begun, mut times) = (Instant::now(), Vec::new());
-    while times.len() < 5 || begun.elapsed() < Duration::from_secs(2) {
+    while times.len() < 5 || begun.elapsed() < TIME_PER_TURN {
         let start = Instant::now();
         black_box(work());
         times.push(start.elapsed());

@@ -1,5 +1,5 @@
-//! Loads any text as PTX and runs its kernels. Nothing may panic or hang, and the fast paths must
-//! give the same memory as strict mode's thread-by-thread ones.
+//! Loads any text as PTX and runs its kernels. Nothing may panic or hang, and the fast paths, on two
+//! host threads, must give the same memory as strict mode's thread-by-thread ones.
 
 #![no_main]
 
@@ -11,7 +11,7 @@ const BYTES: usize = 4096;
 fn run(ptx: &str, strict: bool) -> Result<Vec<u8>> {
     let mut options = Options::default();
     (options.strict, options.capture_output, options.early_exit) = (strict, true, true);
-    (options.step_limit, options.memory_bytes, options.threads) = (3000, 10 << 20, 1);
+    (options.step_limit, options.memory_bytes, options.threads) = (3000, 10 << 20, 2);
     let device = Device::new(options);
     let mut data = Vec::from_iter((0..BYTES).map(|index| (index * index / 7) as u8));
     let address = device.alloc(BYTES as u64)?;

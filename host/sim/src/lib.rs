@@ -52,6 +52,7 @@ mod ops;
 mod options;
 mod program;
 mod ptx;
+mod workers;
 
 pub use device::{
     Device, Event, Function, FunctionInfo, Launch, Launched, Limit, Module, Parameter, Stream,

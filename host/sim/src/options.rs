@@ -22,7 +22,7 @@ pub struct Options {
     pub step_limit: u64,
     /// The size of device memory. As text: `memory=BYTES`.
     pub memory_bytes: u64,
-    /// Host threads that run blocks; 0 means one for each core. As text: `threads=N`.
+    /// Host threads that run blocks and large copies; 0 means one for each core. As text: `threads=N`.
     pub threads: usize,
     /// Keep what kernels print for [`Device::take_output`](crate::Device::take_output), instead
     /// of writing it to standard output.

@@ -1,11 +1,12 @@
 //! What one worker has done to global memory during a wave of parallel blocks.
 
 use std::ops::Range;
-use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, fence};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::atomic::Ordering::{AcqRel, Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
+use std::sync::{Mutex, MutexGuard};
 
 use super::{Step, Stop};
+use crate::workers::lock;
 
 const PAGE_WORDS: usize = 1024;
 /// A wave ends when a worker has copied this many pages, or touched the second number.
@@ -42,8 +43,16 @@ struct Page<'a> {
     cells: &'a [AtomicU32],
     read: Marks,
     written: Marks,
-    /// When its old words were copied, and where they are in `saved`.
-    copy: Option<(u64, usize)>,
+    /// When its old words were copied, and what they were.
+    copy: Option<(u64, Old)>,
+}
+
+#[derive(Clone, Copy)]
+enum Old {
+    /// They are in `saved`, from here on.
+    Saved(usize),
+    /// All were the same, as in memory that is fresh or was filled.
+    All(u32),
 }
 
 struct Allocation<'a> {
@@ -174,18 +183,22 @@ impl Page<'_> {
     /// ticket holds nobody's writes.
     #[inline(never)]
     fn save(&mut self, saved: &mut Vec<u32>, wave: &Wave) {
-        let start = saved.len();
-        saved.extend(self.cells.iter().map(|cell| cell.load(Relaxed)));
-        fence(SeqCst);
-        self.copy = Some((wave.tickets.fetch_add(1, SeqCst), start));
-        fence(SeqCst);
+        let words = || self.cells.iter().map(|cell| cell.load(Relaxed));
+        let (first, start) = (self.cells[0].load(Relaxed), saved.len());
+        let old = if words().all(|word| word == first) {
+            Old::All(first)
+        } else {
+            saved.extend(words());
+            Old::Saved(start)
+        };
+        self.copy = Some((wave.tickets.fetch_add(1, AcqRel), old));
     }
 }
 
 /// Buffers are kept between launches: faulting in a fresh one costs more than filling it.
 fn spare_buffers() -> MutexGuard<'static, Vec<Vec<u32>>> {
     static SPARE: Mutex<Vec<Vec<u32>>> = Mutex::new(Vec::new());
-    SPARE.lock().unwrap_or_else(PoisonError::into_inner)
+    lock(&SPARE)
 }
 
 impl Drop for Footprint<'_> {
@@ -264,9 +277,13 @@ fn undo(visits: &[Visit<'_, '_>]) {
     let copies = visits
         .iter()
         .filter_map(|(page, saved)| Some((page.copy?, page.cells, saved)));
-    if let Some(((_, start), cells, saved)) = copies.min_by_key(|((ticket, _), ..)| *ticket) {
-        for (cell, old) in cells.iter().zip(&saved[start..]) {
-            cell.store(*old, Relaxed);
+    if let Some(((_, old), cells, saved)) = copies.min_by_key(|((ticket, _), ..)| *ticket) {
+        for (index, cell) in cells.iter().enumerate() {
+            let word = match old {
+                Old::Saved(start) => saved[start + index],
+                Old::All(word) => word,
+            };
+            cell.store(word, Relaxed);
         }
     }
 }

@@ -7,9 +7,8 @@
 //! Noting each word of an irregular access costs as much as the access. So at first such an access
 //! is noted as one range, and workers that seem to meet get a second try with exact notes.
 
-use std::num::NonZero;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use super::Grid;
 use super::block::Block;
@@ -18,18 +17,18 @@ use super::schedule::Progress;
 use crate::Options;
 use crate::memory::Memory;
 use crate::ops::rows::LANES;
+use crate::workers::{self, lock};
 
 /// A launch of fewer warp instructions than this is over before a thread has started.
-const WORTHWHILE_STEPS: u64 = 50_000;
+const WORTHWHILE_STEPS: u64 = if cfg!(fuzzing) { 1 } else { 50_000 };
 /// What a loop is guessed to multiply a kernel's length by.
 const LOOP_FACTOR: u64 = 32;
 /// A worker takes blocks until it has run about this many warp instructions in one go.
-const STEPS_PER_CLAIM: u64 = 16_000;
+const STEPS_PER_CLAIM: u64 = 100_000;
 
 fn worker_count(grid: &Grid, options: &Options) -> usize {
-    static CORES: OnceLock<usize> = OnceLock::new();
     let blocks = &grid.program.blocks;
-    if options.strict || grid.blocks() == 1 || grid.program.serial.load(Relaxed) {
+    if grid.blocks() == 1 || grid.program.serial.load(Relaxed) {
         return 1;
     }
     let loops = (0..)
@@ -41,12 +40,10 @@ fn worker_count(grid: &Grid, options: &Options) -> usize {
         .sum::<u64>();
     let per_block =
         length * grid.threads().div_ceil(LANES) as u64 * if loops { LOOP_FACTOR } else { 1 };
-    let threads = match options.threads {
-        _ if per_block.saturating_mul(grid.blocks()) < WORTHWHILE_STEPS => 1,
-        0 => *CORES.get_or_init(|| std::thread::available_parallelism().map_or(1, NonZero::get)),
-        chosen => chosen,
-    };
-    threads.min(grid.blocks().min(256) as usize)
+    if per_block.saturating_mul(grid.blocks()) < WORTHWHILE_STEPS {
+        return 1;
+    }
+    grid.blocks().min(workers::available(options) as u64) as usize
 }
 
 /// Returns how many of the first blocks have been run, and adds their steps to `steps`.
@@ -71,13 +68,7 @@ pub(super) fn run(grid: &Grid, memory: &Memory, options: &Options, steps: &mut u
             idle: footprints.into(),
             finished: Vec::new().into(),
         };
-        std::thread::scope(|scope| {
-            for _ in 1..count {
-                // If no thread can be started, the others take its share.
-                let _ = std::thread::Builder::new().spawn_scoped(scope, || crew.work());
-            }
-            crew.work();
-        });
+        workers::run(count, || crew.work());
         footprints = std::mem::take(&mut lock(&crew.finished));
         footprints.append(&mut lock(&crew.idle));
         match wave.settle(&mut footprints) {
@@ -94,10 +85,6 @@ pub(super) fn run(grid: &Grid, memory: &Memory, options: &Options, steps: &mut u
         }
     }
     done
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// The workers of one wave.

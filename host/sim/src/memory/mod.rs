@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 pub(crate) use heap::Heap;
 pub(crate) use words::{GARBAGE, Words};
 
-use crate::{Error, Options, Result};
+use crate::{Error, Options, Result, workers};
 
 /// Device addresses start here, far above any host's user space. Each device has its own span.
 const DEVICE_ADDRESSES: u64 = 0x1000_0000_0000_0000;
@@ -23,6 +23,10 @@ const GUARD_BYTES: u64 = 1 << 20;
 const FREED_REMEMBERED: usize = 1 << 14;
 /// Copies within the address space go through a buffer of this size.
 const CHUNK_BYTES: usize = 1 << 14;
+/// A large upload, download or fill is shared out in pieces of this size.
+const PIECE_BYTES: usize = 1 << 17;
+/// Fewer bytes than this are moved before a thread has started.
+const BYTES_PER_WORKER: usize = 1 << 20;
 
 /// A range of host memory that the device may use; see [`Device::map_host`](crate::Device::map_host).
 ///
@@ -114,6 +118,7 @@ pub(crate) struct Memory {
     unused_addresses: std::ops::Range<u64>,
     free_bytes: u64,
     track_writes: bool,
+    workers: usize,
     /// Made by the first launch of a kernel that calls `malloc` or `free`.
     pub(crate) heap: Option<Heap>,
     grid_workspace: Option<u64>,
@@ -131,6 +136,7 @@ impl Memory {
             unused_addresses: start + GUARD_BYTES..start + DEVICE_SPAN,
             free_bytes: options.memory_bytes.min(DEVICE_SPAN),
             track_writes: options.strict,
+            workers: workers::available(options),
             heap: None,
             grid_workspace: None,
         }
@@ -324,10 +330,24 @@ impl Memory {
         }
     }
 
+    /// Two may not write parts of one word, nor use host memory at once.
+    fn workers_for(&self, mapping: &Mapping, offset: usize, bytes: usize) -> usize {
+        match mapping.backing {
+            Backing::Device(_) if offset.is_multiple_of(4) => {
+                self.workers.min(bytes / BYTES_PER_WORKER)
+            }
+            _ => 1,
+        }
+    }
+
     pub(crate) fn read(&self, address: u64, into: &mut [u8]) -> Result<()> {
         if !into.is_empty() {
             let (mapping, offset) = self.locate(address, into.len() as u64)?;
-            mapping.read(offset, into);
+            let count = self.workers_for(mapping, offset, into.len());
+            let pieces = (offset..)
+                .step_by(PIECE_BYTES)
+                .zip(into.chunks_mut(PIECE_BYTES));
+            workers::share(count, pieces, |(at, piece)| mapping.read(at, piece));
         }
         Ok(())
     }
@@ -335,7 +355,11 @@ impl Memory {
     pub(crate) fn write(&self, address: u64, from: &[u8]) -> Result<()> {
         if !from.is_empty() {
             let (mapping, offset) = self.locate(address, from.len() as u64)?;
-            mapping.write(offset, from);
+            let count = self.workers_for(mapping, offset, from.len());
+            let pieces = (offset..)
+                .step_by(PIECE_BYTES)
+                .zip(from.chunks(PIECE_BYTES));
+            workers::share(count, pieces, |(at, piece)| mapping.write(at, piece));
         }
         Ok(())
     }
@@ -345,7 +369,10 @@ impl Memory {
             && let Ok((mapping, offset)) = self.locate(address, bytes)
             && let Backing::Device(words) = &mapping.backing
         {
-            words.fill(offset, pattern, bytes as usize);
+            let end = offset + bytes as usize;
+            let count = self.workers_for(mapping, offset, bytes as usize);
+            let fill = |at| words.fill(at, pattern, PIECE_BYTES.min(end - at));
+            workers::share(count, (offset..end).step_by(PIECE_BYTES), fill);
             return Ok(());
         }
         let chunk = pattern.repeat(CHUNK_BYTES.min(bytes as usize).div_ceil(4));

@@ -1,6 +1,8 @@
 //! Any number of host threads gives the result of running the blocks in order.
 
-use crate::harness::{Gpu, line, module_with};
+use gpu_ledger_sim::Stream;
+
+use crate::harness::{Gpu, line, module_with, random_words};
 
 const BLOCKS: u32 = 600;
 const WORDS: usize = 601 * 128;
@@ -17,12 +19,18 @@ fn same_on_any_threads(body: &str) -> Result<Vec<u32>, (u32, u32)> {
 }
 
 fn same_with_globals(globals: &str, body: &str) -> Result<Vec<u32>, (u32, u32)> {
+    // A page is undone in one way if all its words were alike, and in another if not.
+    let _ = same_from(&random_words(WORDS), globals, body);
+    same_from(&vec![1; WORDS], globals, body)
+}
+
+fn same_from(start: &[u32], globals: &str, body: &str) -> Result<Vec<u32>, (u32, u32)> {
     let run = |threads: usize| {
         let gpu = Gpu::new(
             &format!("threads={threads}"),
             &module_with(globals, &format!("{PRELUDE} {body}")),
         );
-        let words = gpu.upload(&vec![1_u32; WORDS]);
+        let words = gpu.upload(start);
         match gpu.try_run("test", line(BLOCKS, 128), &[words]) {
             Err(gpu_ledger_sim::Error::Fault(fault)) => Err((fault.block[0], fault.thread[0])),
             _ => Ok(gpu.download::<u32>(words, WORDS)),
@@ -121,4 +129,23 @@ fn a_block_sees_nothing_of_the_one_before() {
         same_on_any_threads(body).unwrap()[..600 * 128],
         [0; 600 * 128]
     );
+}
+
+#[test]
+fn large_copies_and_fills_are_shared_out_to_the_byte() {
+    let words = random_words(1 << 20);
+    let bytes: &[u8] = bytemuck::cast_slice(&words);
+    let gpu = Gpu::new("threads=3", &module_with("", "ret;"));
+    let address = gpu.upload(bytes);
+    let mut expected = bytes.to_vec();
+    for (start, length) in [(4, 3_000_001), (1, 2_500_000), (8, 4_000_004)] {
+        let (at, part) = (address + start as u64, start..start + length);
+        gpu.fill(Stream::DEFAULT, at, &[7], length as u64).unwrap();
+        expected[part.clone()].fill(7);
+        assert!(gpu.download::<u8>(address, bytes.len()) == expected);
+        gpu.write(Stream::DEFAULT, at, &bytes[..length]).unwrap();
+        expected[part.clone()].copy_from_slice(&bytes[..length]);
+        assert!(gpu.download::<u8>(address, bytes.len()) == expected);
+        assert!(gpu.download::<u8>(at, length) == expected[part]);
+    }
 }
