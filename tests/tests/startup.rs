@@ -213,6 +213,7 @@ fn a_ptxas_that_gives_no_answer_fails_the_load() {
 #[ignore = "needs ptxas on PATH"]
 fn with_ptxas_a_block_that_needs_too_many_registers_is_refused() {
     assert_eq!(simulate(&["hungry", "512"], "ptxas"), "()\n");
+    assert_eq!(simulate(&["hungry-but-capped"], "ptxas"), "1024\n");
     assert_says(
         &simulate(&["hungry", "1024"], "ptxas"),
         &["code 701", "a block can have 512 threads, not 1024"],

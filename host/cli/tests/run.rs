@@ -238,6 +238,25 @@ fn a_kernel_that_no_one_waits_for_is_run_when_its_process_exits() {
 }
 
 #[test]
+fn a_fault_counts_with_no_budget_and_when_it_is_a_fills() {
+    let unbudgeted = client("init fault").finish();
+    unbudgeted.expect(3, "inconclusive", "kernel `add_one`");
+    let fill = after_good("free-early _exit").finish();
+    fill.expect(3, "inconclusive", "not ordered before the free");
+}
+
+#[test]
+fn an_exit_from_a_signal_handler_inside_a_call_does_not_hang() {
+    let run = after_good("exit-while-waiting").env("GPU_LEDGER_SIM", "steps=1000000000000");
+    (run.finish()).expect(3, "inconclusive", "ended before its kernels had run");
+}
+
+#[test]
+fn the_library_leaves_room_on_the_smallest_stack() {
+    after_good("small-stack").finish().expect(0, "pass", "");
+}
+
+#[test]
 fn a_process_that_ends_with_no_time_to_run_its_kernels_never_passes() {
     for end in ["_exit", "exec init launch sync"] {
         let run = |wait| lenient(client(&format!("init push step launch pop{wait} {end}")));

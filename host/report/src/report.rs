@@ -160,6 +160,7 @@ impl Report {
 
     fn worst(&self, judge: fn(&WindowReport) -> Option<Verdict>) -> Option<Verdict> {
         let missing = self.missing.first().map(|_| self.verdict_on_missing());
+        let has = |gap| self.total.tally.gaps().contains(gap);
         let unjudged = self.left_out_are_unjudged.then_some(Verdict::Inconclusive);
         match self
             .parts()
@@ -170,10 +171,8 @@ impl Report {
         {
             Some(Verdict::Pass) if self.voiding_gap().is_some() => Some(Verdict::Inconclusive),
             None if self.parts().any(|part| part.budget.is_some()) => Some(Verdict::Inconclusive),
-            // A lost frame may have held the firmware's own verdict.
-            None if self.total.tally.gaps().contains(Gap::LostFrames) => {
-                Some(Verdict::Inconclusive)
-            }
+            // A lost frame may have held the firmware's own verdict, and a program may not know of a fault.
+            None if has(Gap::LostFrames) || has(Gap::DeviceFault) => Some(Verdict::Inconclusive),
             worst => worst,
         }
     }

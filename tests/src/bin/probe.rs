@@ -52,6 +52,15 @@ fn run(task: &str) -> Result<String> {
             unsafe { provider.launch(&kernel, shape, (values.as_device_ptr(),)) }?;
             Ok(format!("{:?}", provider.synchronize()?))
         }
+        "hungry-but-capped" => {
+            let capped = [cust::module::ModuleJitOption::MaxRegisters(64)];
+            let module = cust::module::Module::from_ptx(hungry_ptx(), &capped)?;
+            let threads = cust::function::FunctionAttribute::MaxThreadsPerBlock;
+            Ok(module
+                .get_function("hungry")?
+                .get_attribute(threads)?
+                .to_string())
+        }
         "client" => {
             let rig = Rig::new();
             let window = Window::open("with a library", Budget::resident());

@@ -115,6 +115,7 @@ fn a_free_of_stream_ordered_memory_waits_for_no_other_stream() {
         unsafe {
             let user = non_blocking_stream();
             let address = get(|out| cuMemAllocAsync(out, 4, user));
+            ok(cuStreamSynchronize(user));
             ok(store(kernel(c"store"), user, address, 1));
             ok(free(address, user));
             assert_eq!(cuCtxSynchronize(), code);

@@ -72,6 +72,19 @@ fn so_it_does_for_a_worker_an_exemption_a_dead_context_and_an_earlier_launch() {
 }
 
 #[test]
+fn so_does_a_fill_whose_memory_is_freed_first() {
+    let _own = simulated();
+    let window = open();
+    store_at(0, null_mut());
+    unsafe {
+        let address = get(|out| cuMemAlloc_v2(out, 4));
+        ok(cuMemsetD32Async(address, 0, 1, non_blocking_stream()));
+        ok(cuMemFreeAsync(address, null_mut()));
+    }
+    assert_fault(window.close(), "not ordered before the free");
+}
+
+#[test]
 fn an_injected_failure_counts_too() {
     let _own = simulated();
     let window = open();

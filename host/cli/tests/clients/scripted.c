@@ -21,6 +21,9 @@ int cuModuleLoadData(void **, const void *);
 int cuModuleGetFunction(void **, void *, const char *);
 int cuMemAlloc_v2(uint64_t *, size_t);
 int cuMemAllocHost_v2(void **, size_t);
+int cuMemsetD32Async(uint64_t, unsigned, size_t, void *);
+int cuMemFreeAsync(uint64_t, void *);
+int cuStreamCreate(void **, unsigned);
 int cuMemcpyHtoD_v2(uint64_t, const void *, size_t);
 int cuMemcpyDtoH_v2(void *, uint64_t, size_t);
 int cuLaunchKernel(void *, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,
@@ -99,6 +102,29 @@ static void look_up(void) {
     MUST(!create(&stream, 0) && !batch(to, from, sizes, 2, in_stream_order, &first, 1, stream));
 }
 
+static void *idle(void *unused) { return unused; }
+
+static void start_with_small_stack(void) {
+    pthread_t thread;
+    pthread_attr_t small;
+    MUST(!pthread_attr_init(&small) && !pthread_attr_setstacksize(&small, PTHREAD_STACK_MIN));
+    MUST(!pthread_create(&thread, &small, idle, NULL) && !pthread_join(thread, NULL));
+}
+
+static void leave(int signal) { exit(signal != SIGALRM); }
+
+/* Launches a kernel that never ends, and exits from a signal handler while it waits. */
+static void exit_while_waiting(void) {
+    void *module, *endless;
+    MUST(!cuModuleLoadData(&module, ".version 7.0 .target sm_70 .address_size 64"
+                                    " .visible .entry endless() { again: bra again; }"));
+    MUST(!cuModuleGetFunction(&endless, module, "endless"));
+    MUST(!cuLaunchKernel(endless, 1, 1, 1, 1, 1, 1, 0, NULL, NULL, NULL));
+    signal(SIGALRM, leave);
+    ualarm(50000, 0);
+    cuCtxSynchronize();
+}
+
 #define ON(word) else if (!strcmp(step, word))
 
 int main(int argc, char **argv) {
@@ -118,6 +144,12 @@ int main(int argc, char **argv) {
         ON("launch") launch_on(values);
         ON("launch-on-pinned") { MUST(!cuMemAllocHost_v2(&out, sizeof host)); launch_on((uint64_t)out); }
         ON("fault") launch_on(values + 4);
+        ON("free-early") {
+            MUST(!cuStreamCreate(&out, 1) && !cuMemsetD32Async(values, 0, COUNT, out));
+            MUST(!cuMemFreeAsync(values, NULL));
+        }
+        ON("small-stack") start_with_small_stack();
+        ON("exit-while-waiting") exit_while_waiting();
         ON("sync") printf("sync %d\n", cuCtxSynchronize());
         ON("download") download((void *)1);
         ON("print") { MUST(!cuMemcpyDtoH_v2(host, values, sizeof host)); printf("value %u\n", host[0]); }

@@ -223,3 +223,12 @@ pub(crate) fn launch_touched_host_memory() -> bool {
     }
     false
 }
+
+/// The fault that this thread's last free has made certain. A GPU cannot tell.
+pub(crate) fn fault_of_last_free() -> Option<String> {
+    #[cfg(feature = "sim")]
+    if backend() == Some(Backend::Simulator) {
+        return crate::simulated::fault_of_last_free();
+    }
+    None
+}

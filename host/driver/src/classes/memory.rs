@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use gpu_ledger_core::Op;
+use gpu_ledger_core::{CounterSet, Gap, Op};
 
 use super::doubts::disguise_host_memory;
 use crate::abi::{Handle, MemoryLocation, Placement, Resource, Status, location_type};
@@ -96,8 +96,11 @@ pub(crate) fn free(call: Call<impl Forward>, address: u64, stream: Option<Handle
         blocking: stream.is_none(),
     };
     with_thread(|thread| {
-        thread.count(call, op, stream, |_| {
+        thread.count(call, op, stream, |thread| {
             region.iter().for_each(|region| change_world().free(region));
+            if let Some(fault) = crate::backend::fault_of_last_free() {
+                thread.note_gap(Gap::DeviceFault, CounterSet::ALL, || fault.clone());
+            }
         })
     })
 }

@@ -59,6 +59,8 @@ unsafe fn find<F: Copy>(library: &libloading::Library, name: &str, slot: &mut F)
 pub(crate) struct Call<F> {
     pub(crate) name: &'static str,
     pub(crate) driver: &'static Table,
+    /// The driver has accepted it already, so it is too late to deny or to time.
+    pub(crate) is_made: bool,
     forward: F,
 }
 
@@ -77,6 +79,7 @@ impl<F: Forward> Call<F> {
         Call {
             name: self.name,
             driver: self.driver,
+            is_made: self.is_made,
             forward: |_: &Table| status::SUCCESS,
         }
     }
@@ -86,6 +89,7 @@ impl<F: Forward> Call<F> {
         Call {
             name: self.name,
             driver: self.driver,
+            is_made: self.is_made,
             forward: move |_: &Table| self.then(after),
         }
     }
@@ -132,7 +136,7 @@ fn failed(name: &'static str, status: Status) -> Status {
     cross(name, || status)
 }
 
-/// Shows `class` a call that has succeeded, as if it were being made now.
+/// Shows `class` a call that has succeeded.
 #[cold]
 #[inline(never)]
 fn catch_up(
@@ -145,6 +149,7 @@ fn catch_up(
         class(Call {
             name,
             driver,
+            is_made: true,
             forward,
         });
         true
@@ -227,6 +232,7 @@ macro_rules! symbol {
                     let call = $crate::entry_points::Call {
                         name: NAME,
                         driver: $crate::backend::$table(),
+                        is_made: false,
                         // Of one type for all entry points, so that each class is compiled once.
                         forward: &(|driver: &Table| (driver.$name)($($arg),*)) as &dyn Fn(&Table) -> Status,
                     };
@@ -273,9 +279,27 @@ use symbol;
 
 #[cfg(all(test, not(loom)))]
 mod tests {
-    use gpu_ledger_core::Gap;
+    use gpu_ledger_core::{Budget, Counter, Gap};
 
-    use crate::{Options, Recorder, status};
+    use crate::{Options, Recorder, backend, classes, status};
+
+    /// A window that denies calls may open while another thread is in one.
+    #[test]
+    fn a_call_that_was_made_is_counted_whatever_would_have_denied_it() {
+        let recorder = Recorder::open(Options {
+            budget: Budget::new().max(Counter::Syncs, 0),
+            deny: true,
+            ..Options::default()
+        });
+        super::catch_up("cuCall", backend::table(), |call| {
+            classes::sync(call);
+        });
+        let recording = recorder.close();
+        assert_eq!(
+            (recording.tally.totals().syncs, recording.denied.syncs),
+            (1, 0)
+        );
+    }
 
     #[test]
     fn a_panic_stops_at_the_boundary_and_leaves_a_gap() {

@@ -184,8 +184,10 @@ impl Shelf {
 }
 
 pub(super) struct View {
-    /// Two, so that two addresses with one hash do not keep pushing each other out.
-    recent: [Shelf; 2],
+    recent: Shelf,
+    /// What was pushed off that, so that two addresses with one hash need no search. It is on the
+    /// heap, since a thread-local takes its room from every thread's stack.
+    displaced: Option<Box<Shelf>>,
     /// In the order of their addresses.
     spans: Vec<Span>,
     /// In the order of their handles.
@@ -203,7 +205,8 @@ const fn slot(address: u64) -> usize {
 impl View {
     pub(super) const fn new() -> Self {
         Self {
-            recent: [Shelf::EMPTY; 2],
+            recent: Shelf::EMPTY,
+            displaced: None,
             spans: Vec::new(),
             kernels: Vec::new(),
             untold: Untold::NOTHING,
@@ -220,7 +223,10 @@ impl View {
                 CounterSet::EMPTY
             },
         };
-        self.recent.iter_mut().for_each(Shelf::clear);
+        self.recent.clear();
+        self.displaced
+            .get_or_insert_with(|| Box::new(Shelf::EMPTY))
+            .clear();
         self.spans.clear();
         self.spans.reserve(64);
         self.kernels.clear();
@@ -230,23 +236,25 @@ impl View {
     /// Whether the first look shows `address` to have none of these obstacles.
     #[inline(always)]
     pub(super) fn is_plainly_clear(&self, address: u64, of: Obstacles) -> bool {
-        let first = &self.recent[0];
+        let first = &self.recent;
         (first.slot_of(address)).is_some_and(|slot| likely(!first.obstacles[slot].meet(of)))
     }
 
     /// Whether the first look shows all `bytes` at `address` to be pinned.
     #[inline(always)]
     pub(super) fn is_plainly_pinned(&self, address: u64, bytes: u64) -> bool {
-        let first = &self.recent[0];
+        let first = &self.recent;
         (first.slot_of(address)).is_some_and(|slot| likely(first.get(slot).pins(bytes)))
     }
 
     pub(super) fn recent(&mut self, address: u64) -> Recent {
         let find = |shelf: &Shelf| shelf.slot_of(address).map(|slot| shelf.get(slot));
-        self.recent.iter().find_map(find).unwrap_or_else(|| {
-            self.update(address, |_| {});
-            self.recent[0].get(slot(address))
-        })
+        find(&self.recent)
+            .or_else(|| find(self.displaced.as_ref()?))
+            .unwrap_or_else(|| {
+                self.update(address, |_| {});
+                self.recent.get(slot(address))
+            })
     }
 
     /// Finds the span of `address` and lets `change` have it. Returns it as it was before.
@@ -265,8 +273,10 @@ impl View {
         let Span {
             last, kind, untold, ..
         } = self.spans[index];
-        let ([first, second], slot) = (&mut self.recent, slot(address));
-        if ![0, address].contains(&first.addresses[slot]) {
+        let (first, slot) = (&mut self.recent, slot(address));
+        if ![0, address].contains(&first.addresses[slot])
+            && let Some(second) = &mut self.displaced
+        {
             second.put(first.addresses[slot], first.get(slot));
         }
         let pinned_below = match kind {

@@ -39,7 +39,7 @@ pub(super) unsafe fn launch(
     // SAFETY: passed on from the caller.
     let parameters = unsafe { pack(&*context.device.function_info(kernel)?, arguments, extra) }?;
     let launched = context.quietly(|device| device.launch(kernel, &launch, &parameters))?;
-    unheard::accept(&context, stream, launched);
+    unheard::accept(&context, launched);
     Ok(())
 }
 

@@ -3,7 +3,7 @@
 use gpu_ledger_sim::RegionKind;
 
 use super::host::{self, Origin};
-use super::{Result, context, invalid, pointer, stream};
+use super::{Result, context, invalid, pointer, stream, unheard};
 use crate::abi::Handle;
 
 /// The device's one memory pool. It caches nothing.
@@ -77,13 +77,15 @@ pub(super) fn free(address: u64, stream: Option<Handle>) -> Result {
         return freed;
     }
     let is_pooled = owner.books().pooled.remove(&address);
-    Ok(owner.quietly(|device| match asked {
+    owner.quietly(|device| match asked {
         Some((context, stream)) if context.handle == owner.handle => {
             device.free_after(Some(stream), address)
         }
         None if is_pooled => device.free_after(None, address),
         _ => device.free(address),
-    })?)
+    })?;
+    unheard::freed(&owner);
+    Ok(())
 }
 
 /// Where a fill goes: `height` rows of `width` elements, `pitch` bytes apart.

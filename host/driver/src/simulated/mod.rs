@@ -26,7 +26,7 @@ use std::cell::Cell;
 use std::ffi::{CStr, c_char};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-pub(crate) use self::unheard::{Unheard, launch_touched_host_memory};
+pub(crate) use self::unheard::{Unheard, fault_of_last_free, launch_touched_host_memory};
 use crate::abi::Status;
 use crate::entry_points::{Refuse, Tables};
 use crate::status;
@@ -87,6 +87,7 @@ fn answer(per_thread: bool, call: impl FnOnce() -> Result) -> Status {
     let call = AssertUnwindSafe(|| {
         device::check_process()?;
         stream::begin_call(per_thread)?;
+        let _inside = unheard::begin_call();
         let result = call();
         unheard::after_call();
         result

@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use gpu_ledger_sim::{Device, Module, Region, limits};
 
+use super::assembler::Tuning;
 use super::context::{self, Context};
 use super::{Result, assembler, list, put_text, refusal};
 use crate::abi::{Handle, Ptr};
@@ -21,7 +22,7 @@ const BINARY_IMAGES: [(&[u8], &str); 3] = [
     (&0x4662_43B1_u32.to_le_bytes(), "a fat binary"),
 ];
 
-pub(super) fn load(image: &[u8]) -> Result<Handle> {
+pub(super) fn load(image: &[u8], tuning: Tuning) -> Result<Handle> {
     let context = context::current()?;
     if let Some((_, kind)) = (BINARY_IMAGES.iter()).find(|(magic, _)| image.starts_with(magic)) {
         let detail = format!(
@@ -32,9 +33,10 @@ pub(super) fn load(image: &[u8]) -> Result<Handle> {
         return Err(refusal(status::NO_BINARY_FOR_GPU, detail));
     }
     let text = image.split(|&byte| byte == 0).next().unwrap_or_default();
-    let module = context.device.load_module(&String::from_utf8_lossy(text))?;
+    let text = String::from_utf8_lossy(text);
+    let module = context.device.load_module(&text)?;
     let handle = Handle(module.to_raw() as usize);
-    let functions = functions(&context.device, module, text).inspect_err(|_| {
+    let functions = functions(&context.device, module, &text, tuning).inspect_err(|_| {
         let _ = context.quietly(|device| device.unload_module(module));
     })?;
     let mut books = context.books();
@@ -45,8 +47,13 @@ pub(super) fn load(image: &[u8]) -> Result<Handle> {
 }
 
 /// Makes the kernels of a module that was just loaded from `text` ready, and names them.
-fn functions(device: &Device, module: Module, text: &[u8]) -> Result<Vec<(Handle, CString)>> {
-    let assembled = assembler::assemble(text)?;
+fn functions(
+    device: &Device,
+    module: Module,
+    text: &str,
+    tuning: Tuning,
+) -> Result<Vec<(Handle, CString)>> {
+    let assembled = assembler::assemble(text, tuning)?;
     let mut functions = Vec::new();
     for function in device.functions(module)? {
         let name = &device.function_info(function)?.name;
@@ -59,7 +66,7 @@ fn functions(device: &Device, module: Module, text: &[u8]) -> Result<Vec<(Handle
     Ok(functions)
 }
 
-pub(super) fn load_file(path: &CStr) -> Result<Handle> {
+pub(super) fn load_file(path: &CStr, tuning: Tuning) -> Result<Handle> {
     let path = Path::new(OsStr::from_bytes(path.to_bytes()));
     let mut image = Vec::new();
     // One byte more than fits, so that the simulator refuses a longer file by its limit.
@@ -69,17 +76,19 @@ pub(super) fn load_file(path: &CStr) -> Result<Handle> {
         let detail = format!("cannot read {}: {error}", path.display());
         refusal(status::FILE_NOT_FOUND, detail)
     })?;
-    load(&image)
+    load(&image, tuning)
 }
 
-/// Runs `load`, and fills the logs that the `CUjit_option`s ask for. Other options change nothing.
+/// Runs `load`, and fills the logs that the `CUjit_option`s ask for. Only two other options matter.
 ///
 /// # Safety
 /// The lists have `count` items, and each log has the size that they give.
 pub(super) unsafe fn logged(
     (count, options, values): (u32, *mut i32, *mut Ptr),
-    load: impl FnOnce() -> Result<Handle>,
+    load: impl FnOnce(Tuning) -> Result<Handle>,
 ) -> Result<Handle> {
+    const MAX_REGISTERS: i32 = 0;
+    const THREADS_PER_BLOCK: i32 = 1;
     const WALL_TIME: i32 = 2;
     // The option after each of these is the log's size.
     const INFO_LOG: i32 = 3;
@@ -91,7 +100,12 @@ pub(super) unsafe fn logged(
         let index = options.iter().position(|&option| option == wanted)?;
         Some(values.wrapping_add(index))
     };
-    let result = load();
+    // SAFETY: it is an item of `values`.
+    let number = |option| value(option).map(|place| unsafe { place.read() } as u32);
+    let result = load(Tuning {
+        max_registers: number(MAX_REGISTERS).filter(|&most| most != 0),
+        threads_per_block: number(THREADS_PER_BLOCK).filter(|&most| most != 0),
+    });
     let error = result.as_ref().err().map_or("", |error| &error.detail);
     // SAFETY: each place is an item of `values`.
     unsafe {

@@ -4,6 +4,7 @@ use std::ffi::c_char;
 
 use gpu_ledger_sim::Device as Simulator;
 
+use super::assembler::Tuning;
 use super::function::{as_kernel, of_kernel};
 use super::host::Origin;
 use super::memory::{POOL, Rows};
@@ -114,11 +115,11 @@ calls! {
 
     // Modules
     cuModuleLoad(out: *mut Handle, path: *const c_char)
-        => put(out, || module::load_file(c_text(path)?));
+        => put(out, || module::load_file(c_text(path)?, Tuning::default()));
     cuModuleLoadData | cuModuleLoadFatBinary(out: *mut Handle, image: Ptr)
-        => put(out, || load(image));
+        => put(out, || load(image, Tuning::default()));
     cuModuleLoadDataEx(out: *mut Handle, image: Ptr, count: u32, keys: *mut i32, values: *mut Ptr)
-        => put(out, || module::logged((count, keys, values), || load(image)));
+        => put(out, || module::logged((count, keys, values), |how| load(image, how)));
     cuModuleUnload(handle: Handle) => module::unload_module(handle);
     cuModuleGetFunction(out: *mut Handle, handle: Handle, name: *const c_char)
         => put(out, || module::function(handle, c_text(name)?));
@@ -130,11 +131,12 @@ calls! {
 
     // Libraries
     cuLibraryLoadData(out: *mut Handle, image: Ptr, keys: *mut i32, values: *mut Ptr, count: u32,
-        _hints: *mut i32, _hinted: *mut Ptr, _n: u32)
-        => put(out, || module::as_library(module::logged((count, keys, values), || load(image))?));
+        _hints: *mut i32, _hinted: *mut Ptr, _n: u32) => put(out, || {
+        module::as_library(module::logged((count, keys, values), |how| load(image, how))?)
+    });
     cuLibraryLoadFromFile(out: *mut Handle, path: *const c_char, keys: *mut i32, values: *mut Ptr,
         count: u32, _hints: *mut i32, _hinted: *mut Ptr, _n: u32) => put(out, || {
-        let load = || module::load_file(c_text(path)?);
+        let load = |how| module::load_file(c_text(path)?, how);
         module::as_library(module::logged((count, keys, values), load)?)
     });
     cuLibraryUnload(handle: Handle) => module::unload(module::library(handle)?);
@@ -408,7 +410,7 @@ unsafe fn global(
     Ok(())
 }
 
-unsafe fn load(image: Ptr) -> Result<Handle> {
+unsafe fn load(image: Ptr, tuning: Tuning) -> Result<Handle> {
     // SAFETY: PTX ends in a NUL, and a binary image has one in its first 16 bytes.
-    module::load(unsafe { c_text(image.cast()) }?.to_bytes())
+    module::load(unsafe { c_text(image.cast()) }?.to_bytes(), tuning)
 }

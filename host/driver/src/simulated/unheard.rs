@@ -1,13 +1,13 @@
-//! Launches whose fault the program may never hear of, since it need not wait for them.
+//! Work whose fault the program may never hear of, since it need not wait for it.
 //!
-//! A GPU cannot be asked about those without a wait. The simulator can, so that a window or a
+//! A GPU cannot be asked about that without a wait. The simulator can, so that a window or a
 //! process which ends on a faulty kernel does not pass.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
 use gpu_ledger_core::{CounterSet, Gap};
-use gpu_ledger_sim::{Launched, Stream};
+use gpu_ledger_sim::Launched;
 
 use super::context::Context;
 use super::device;
@@ -16,12 +16,23 @@ use crate::channel;
 #[derive(Clone)]
 struct Accepted {
     context: Weak<Context>,
-    stream: Stream,
     launched: Launched,
 }
 
 thread_local! {
     static LAST: RefCell<Option<Accepted>> = const { RefCell::new(None) };
+    static FREE_FAULT: Cell<Option<String>> = const { Cell::new(None) };
+    static IN_CALL: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Notes whether a free has doomed a copy or a fill that is still queued.
+pub(super) fn freed(context: &Context) {
+    let fault = context.device.check_queued_copies().err();
+    let _ = FREE_FAULT.try_with(|slot| slot.set(fault.map(|fault| fault.to_string())));
+}
+
+pub(crate) fn fault_of_last_free() -> Option<String> {
+    FREE_FAULT.try_with(Cell::take).ok().flatten()
 }
 
 fn last() -> Option<Accepted> {
@@ -29,10 +40,9 @@ fn last() -> Option<Accepted> {
 }
 
 /// Notes the launch that this thread has just made.
-pub(super) fn accept(context: &Arc<Context>, stream: Stream, launched: Launched) {
+pub(super) fn accept(context: &Arc<Context>, launched: Launched) {
     let accepted = Accepted {
         context: Arc::downgrade(context),
-        stream,
         launched,
     };
     if channel::is_open() {
@@ -46,7 +56,7 @@ pub(super) fn accept(context: &Arc<Context>, stream: Stream, launched: Launched)
 pub(crate) fn launch_touched_host_memory() -> bool {
     let touched = || {
         let last = last()?;
-        let context = last.context.upgrade()?;
+        let (context, _inside) = (last.context.upgrade()?, begin_call());
         let can_reach_host = !context.books().host.is_empty();
         Some(can_reach_host && context.quietly(|device| device.touched_host(&last.launched)))
     };
@@ -57,7 +67,7 @@ pub(crate) fn launch_touched_host_memory() -> bool {
 /// Some launches, until it is known how they ended.
 #[derive(Default)]
 pub(crate) struct Unheard {
-    /// The last of each stream, which fails if any before it does.
+    /// No more than the contexts' queues can hold.
     queued: Vec<Accepted>,
     first_fault: Option<String>,
 }
@@ -70,9 +80,6 @@ impl Unheard {
 
     fn add(&mut self, new: Accepted) {
         self.sift();
-        let is_apart =
-            |old: &Accepted| old.stream != new.stream || !old.context.ptr_eq(&new.context);
-        self.queued.retain(is_apart);
         self.queued.push(new);
     }
 
@@ -91,8 +98,12 @@ impl Unheard {
     pub(crate) fn finish(&mut self) -> Option<String> {
         // The child of a fork has its parent's queue, and perhaps a lock that no one will release.
         device::check_process().ok()?;
-        for queued in &self.queued {
-            if let Some(context) = queued.context.upgrade() {
+        let _inside = begin_call();
+        // The last first, which mostly runs those before it.
+        for queued in self.queued.iter().rev() {
+            if queued.launched.outcome().is_none()
+                && let Some(context) = queued.context.upgrade()
+            {
                 context.quietly(|device| device.finish(&queued.launched));
             }
         }
@@ -131,6 +142,17 @@ impl Process {
     }
 }
 
+/// While the result lives, this thread may hold the simulator's locks.
+pub(super) fn begin_call() -> impl Drop {
+    struct Inside(bool);
+    impl Drop for Inside {
+        fn drop(&mut self) {
+            IN_CALL.set(self.0);
+        }
+    }
+    Inside(IN_CALL.replace(true))
+}
+
 /// Keeps the command up to date, since `_exit` and `exec` end a program with no warning.
 pub(super) fn after_call() {
     if channel::is_open() {
@@ -144,9 +166,9 @@ pub(super) fn after_call() {
 /// Under `gpu-ledger run`, has the launches that are left run when the process exits.
 pub(super) fn finish_at_exit() {
     extern "C" fn finish() {
-        // After a panic the command knows that they have not run.
+        // If they cannot be run, as from a signal handler inside a call, the command knows that.
         let _ = std::panic::catch_unwind(|| {
-            if device::check_process().is_ok() {
+            if device::check_process().is_ok() && !IN_CALL.get() {
                 let mut process = process();
                 let fault = process.launches.finish();
                 process.tell(fault);

@@ -42,9 +42,15 @@ impl Device {
     pub fn free_after(&self, stream: Option<Stream>, address: u64) -> Result<()> {
         let mut state = self.enter()?;
         if let Some(stream) = stream {
+            state.check(stream, address, 1)?;
             state.run_stream(stream)?;
         }
         state.memory.free(address, RegionKind::Device)
+    }
+
+    /// Fails if a queued copy or fill is bound to, since its memory has been freed. Runs nothing.
+    pub fn check_queued_copies(&self) -> Result<()> {
+        self.lock().stranded()
     }
 
     /// Bytes of device memory that are not allocated, of [`Options::memory_bytes`](crate::Options).

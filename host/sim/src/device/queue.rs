@@ -173,6 +173,27 @@ impl Queue {
 }
 
 impl State {
+    /// The error that a queued copy or fill is bound to meet, since its memory is gone.
+    pub(super) fn stranded(&self) -> Result<()> {
+        let check = |address, bytes| self.memory.check(address, bytes).map_err(freed_too_early);
+        (self.queue.waiting.iter()).try_for_each(|queued| match queued.work {
+            Work::Copy {
+                destination,
+                source,
+                bytes,
+            } => check(destination, bytes).and(check(source, bytes)),
+            Work::Fill {
+                destination, bytes, ..
+            } => check(destination, bytes),
+            Work::Upload {
+                destination,
+                ref staged,
+                ..
+            } => check(destination, staged.len() as u64),
+            _ => Ok(()),
+        })
+    }
+
     pub(super) fn enqueue(&mut self, stream: Stream, work: Work) -> Result<()> {
         let timeline = self.timeline(stream)?;
         if self.queue.waiting.len() >= limits::QUEUED_OPERATIONS {
@@ -260,8 +281,7 @@ impl State {
         };
         let start = timeline.nanos.load(Relaxed).max(queued_at).max(others);
         let moved = |bytes, result: Result<()>| {
-            // The addresses were good when the work was queued.
-            let result = result.map_err(|error| Error::FreedTooEarly(error.to_string()));
+            let result = result.map_err(freed_too_early);
             (start + OVERHEAD_NANOS + bytes / BYTES_PER_NANO, result)
         };
         let (end, result) = match work {
@@ -303,4 +323,9 @@ impl State {
         }
         end
     }
+}
+
+/// The addresses of a copy or fill were good when it was queued.
+fn freed_too_early(error: Error) -> Error {
+    Error::FreedTooEarly(error.to_string())
 }

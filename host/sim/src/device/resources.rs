@@ -62,18 +62,20 @@ impl Device {
 impl State {
     /// Sets up what a launch of `program` needs, and returns the most stack that a thread may use.
     pub(super) fn provide_for(&mut self, program: &Program) -> Result<u32> {
-        let [stack, _, heap] = self.resources.bytes;
+        let heap = self.resources.bytes[Limit::Heap as usize];
         self.resources.has_printed |= program.prints;
         if program.uses_heap {
             self.memory.create_heap(heap)?;
         }
-        // NVIDIA's driver grows the stack by itself to what a kernel is known to need.
-        let most = u64::from(limits::LOCAL_BYTES);
-        let allowed = if self.options.strict {
-            stack.max(program.frame_bytes)
+        // NVIDIA's driver grows the stack, for good, to what a kernel is known to need.
+        let stack = &mut self.resources.bytes[Limit::Stack as usize];
+        *stack = program
+            .frame_bytes
+            .clamp(*stack, limits::LOCAL_BYTES.into());
+        Ok(if self.options.strict {
+            *stack as u32
         } else {
-            most
-        };
-        Ok(allowed.min(most) as u32)
+            limits::LOCAL_BYTES
+        })
     }
 }

@@ -359,6 +359,44 @@ fn a_fault_spreads_to_siblings_once_it_is_reported() {
 }
 
 #[test]
+fn a_failed_assert_ends_its_own_context_alone() {
+    let fail = ".extern .func __assertfail(.param .b64 a, .param .b64 b, .param .b32 c, \
+                .param .b64 d, .param .b64 e);";
+    let gpu = Gpu::new(
+        "",
+        &module_with(fail, "call __assertfail, (0, 0, 1, 0, 1);"),
+    );
+    let sibling = gpu.sibling().unwrap();
+    assert_eq!(code(gpu.try_run("test", line(1, 1), &[0])), 710);
+    assert_eq!([code(gpu.alloc(4)), code(sibling.sibling())], [710, 0]);
+}
+
+#[test]
+fn a_free_must_be_ordered_after_the_allocation_and_after_each_copy() {
+    type Use = fn(&Gpu, Stream, u64, u64) -> Result<()>;
+    let uses: [Use; 4] = [
+        |gpu, stream, address, _| gpu.fill(stream, address, &[0], 4),
+        |gpu, stream, address, _| gpu.write_async(stream, address, &[0]),
+        |gpu, stream, address, other| gpu.copy(stream, address, other, 4),
+        |gpu, stream, address, other| gpu.copy(stream, other, address, 4),
+    ];
+    for queue in uses {
+        let gpu = doubler("");
+        let [user, freer] = [true; 2].map(|apart| gpu.create_stream(apart).unwrap());
+        let address = gpu.alloc_after(user, 4).unwrap();
+        assert_eq!(code(gpu.free_after(Some(freer), address)), 1);
+        gpu.synchronize().unwrap();
+        queue(&gpu, user, address, gpu.alloc(4).unwrap()).unwrap();
+        assert_eq!(code(gpu.check_queued_copies()), 0);
+        gpu.free_after(Some(freer), address).unwrap();
+        assert_eq!(
+            [gpu.check_queued_copies(), gpu.synchronize()].map(code),
+            [700; 2]
+        );
+    }
+}
+
+#[test]
 fn stream_ordered_memory_is_for_work_that_comes_after_its_allocation() {
     type Order = fn(&Gpu, Stream, Stream) -> Result<()>;
     let by_event: Order = |gpu, maker, user| {

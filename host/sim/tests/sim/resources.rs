@@ -33,12 +33,13 @@ fn strict_mode_holds_recursion_to_the_stack_size() {
 }
 
 #[test]
-fn a_stack_of_known_size_needs_no_limit() {
+fn the_limit_grows_to_a_stack_of_known_size() {
     let function = ".func roomy() { .local .b8 room[5000]; st.local.u8 [room+4999], 1; ret; }";
     let body = ".local .b8 own[5001]; st.local.u8 [own], 1; call roomy, ();";
     let gpu = Gpu::new("strict", &module_with(function, body));
     gpu.set_limit(Limit::Stack, 0).unwrap();
     gpu.run("test", line(1, 1), &[0]);
+    assert!(gpu.limit(Limit::Stack).unwrap() > 10_000);
 }
 
 #[test]

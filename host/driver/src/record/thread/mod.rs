@@ -95,9 +95,15 @@ impl Thread {
         stream: Option<Handle>,
         after: impl FnOnce(&mut Self),
     ) -> Status {
-        let (name, driver, mut call) = (call.name, call.driver, Some(call));
+        let Call {
+            name,
+            driver,
+            is_made,
+            ..
+        } = call;
+        let mut call = Some(call);
         let mut forward = || call.take().map_or(status::UNKNOWN, Call::forward);
-        let (status, counted) = self.attend(name, driver, op, stream, &mut forward);
+        let (status, counted) = self.attend(name, driver, is_made, op, stream, &mut forward);
         if counted {
             after(self);
         }
@@ -120,6 +126,7 @@ impl Thread {
         &mut self,
         name: &'static str,
         driver: &Table,
+        is_made: bool,
         op: Op,
         stream: Option<Handle>,
         forward: &mut dyn FnMut() -> Status,
@@ -135,12 +142,12 @@ impl Thread {
         if self.may_be_capturing && stream.is_some_and(|stream| driver.is_capturing(stream)) {
             return (forward(), false);
         }
-        if self.deny(name, op) {
+        if !is_made && self.deny(name, op) {
             return (status::NOT_PERMITTED, false);
         }
         let began = Instant::now();
         let status = match (op, stream) {
-            (Op::Launch { kernel, .. }, Some(stream)) => {
+            (Op::Launch { kernel, .. }, Some(stream)) if !is_made => {
                 timed(&self.members, driver, stream, kernel, forward)
             }
             _ => forward(),
