@@ -19,6 +19,7 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - run: rustup component add rust-src # only for kernels written in Rust
+      # For blocks of more than 256 threads, also set GPU_LEDGER_PTXAS: see simulator.md.
       - run: cargo test --locked
 
   # `cuda` makes a missing driver an error, even in tests that allow the simulator.

@@ -294,6 +294,17 @@ fn memory_is_pinned_only_while_it_is_registered_under_either_address() {
 }
 
 #[test]
+fn a_copy_within_the_host_is_no_pageable_transfer() {
+    let (rig, mut page) = (rig(), [0_u8; BYTES]);
+    let host = address_of(&mut page) as u64;
+    for (to, found) in [(host + 8, 0), (address(&rig), 1)] {
+        let outcome = observe(|| ok(unsafe { cuMemcpyAsync(to, host, 8, null_mut()) }));
+        let signals = outcome.report().windows[0].signals;
+        assert_eq!(signals.pageable_async_copies, found);
+    }
+}
+
+#[test]
 fn what_cannot_be_counted_is_inconclusive() {
     let rig = rig();
     let (dev, s) = (address(&rig), rig.stream.as_inner());

@@ -281,6 +281,7 @@ use symbol;
 mod tests {
     use gpu_ledger_core::{Budget, Counter, Gap};
 
+    use crate::abi::Handle;
     use crate::{Options, Recorder, backend, classes, status};
 
     /// A window that denies calls may open while another thread is in one.
@@ -299,6 +300,22 @@ mod tests {
             (recording.tally.totals().syncs, recording.denied.syncs),
             (1, 0)
         );
+    }
+
+    #[test]
+    fn a_launch_that_was_made_is_left_untimed() {
+        let recorder = Recorder::open(Options {
+            time_kernels: true,
+            ..Options::default()
+        });
+        // SAFETY: there are no arguments to read.
+        super::catch_up("cuCall", backend::table(), |call| unsafe {
+            classes::launch(call, Handle::NULL, Handle::NULL, classes::Arguments::Hidden);
+        });
+        let recording = recorder.close();
+        assert!(recording.tally.gaps().contains(Gap::UntimedLaunch));
+        // With no driver, asking for an event would have failed.
+        assert_eq!(recording.timing_error, None);
     }
 
     #[test]

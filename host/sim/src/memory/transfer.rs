@@ -1,0 +1,105 @@
+//! Uploads, downloads, fills and copies, by address.
+
+use super::{Backing, Mapping, Memory};
+use crate::{Error, Result, workers};
+
+/// Copies within the address space go through a buffer of this size.
+const CHUNK_BYTES: usize = 1 << 14;
+/// A large upload, download or fill is shared out in pieces of this size.
+const PIECE_BYTES: usize = 1 << 17;
+/// Fewer bytes than this are moved before a thread has started.
+const BYTES_PER_WORKER: usize = 1 << 20;
+
+impl Memory {
+    fn locate(&self, address: u64, bytes: u64) -> Result<(&Mapping, usize)> {
+        let mapping = self.find(address);
+        let located = mapping.and_then(|found| Some((found, found.region.offset(address, bytes)?)));
+        located.ok_or_else(|| {
+            let why = self.explain(address);
+            Error::InvalidValue(format!(
+                "{bytes} bytes at {address:#x} are out of bounds: {why}"
+            ))
+        })
+    }
+
+    /// Checks that a copy or fill of this range stays inside one region.
+    pub(crate) fn check(&self, address: u64, bytes: u64) -> Result<()> {
+        if bytes == 0 {
+            Ok(())
+        } else {
+            self.locate(address, bytes).map(drop)
+        }
+    }
+
+    /// Two may not write parts of one word, nor use host memory at once.
+    fn workers_for(&self, mapping: &Mapping, offset: usize, bytes: usize) -> usize {
+        match mapping.backing {
+            Backing::Device(_) if offset.is_multiple_of(4) => {
+                self.workers.min(bytes / BYTES_PER_WORKER)
+            }
+            _ => 1,
+        }
+    }
+
+    pub(crate) fn read(&self, address: u64, into: &mut [u8]) -> Result<()> {
+        if !into.is_empty() {
+            let (mapping, offset) = self.locate(address, into.len() as u64)?;
+            let count = self.workers_for(mapping, offset, into.len());
+            let pieces = (offset..)
+                .step_by(PIECE_BYTES)
+                .zip(into.chunks_mut(PIECE_BYTES));
+            workers::share(count, pieces, |(at, piece)| mapping.read(at, piece));
+        }
+        Ok(())
+    }
+
+    pub(crate) fn write(&self, address: u64, from: &[u8]) -> Result<()> {
+        if !from.is_empty() {
+            let (mapping, offset) = self.locate(address, from.len() as u64)?;
+            let count = self.workers_for(mapping, offset, from.len());
+            let pieces = (offset..)
+                .step_by(PIECE_BYTES)
+                .zip(from.chunks(PIECE_BYTES));
+            workers::share(count, pieces, |(at, piece)| mapping.write(at, piece));
+        }
+        Ok(())
+    }
+
+    pub(crate) fn fill(&self, address: u64, pattern: [u8; 4], bytes: u64) -> Result<()> {
+        if (address | bytes).is_multiple_of(4)
+            && let Ok((mapping, offset)) = self.locate(address, bytes)
+            && let Backing::Device(words) = &mapping.backing
+        {
+            let end = offset + bytes as usize;
+            let count = self.workers_for(mapping, offset, bytes as usize);
+            let fill = |at| words.fill(at, pattern, PIECE_BYTES.min(end - at));
+            workers::share(count, (offset..end).step_by(PIECE_BYTES), fill);
+            return Ok(());
+        }
+        let chunk = pattern.repeat(CHUNK_BYTES.min(bytes as usize).div_ceil(4));
+        (0..bytes).step_by(CHUNK_BYTES).try_for_each(|done| {
+            self.write(
+                address + done,
+                &chunk[..CHUNK_BYTES.min((bytes - done) as usize)],
+            )
+        })
+    }
+
+    pub(crate) fn copy(&self, destination: u64, source: u64, bytes: u64) -> Result<()> {
+        let mut buffer = vec![0; CHUNK_BYTES.min(bytes as usize)];
+        for done in (0..bytes).step_by(CHUNK_BYTES) {
+            let chunk = &mut buffer[..CHUNK_BYTES.min((bytes - done) as usize)];
+            let (from, from_offset) = self.locate(source + done, chunk.len() as u64)?;
+            let (to, to_offset) = self.locate(destination + done, chunk.len() as u64)?;
+            from.read(from_offset, chunk);
+            match (&from.backing, &to.backing) {
+                (Backing::Device(from), Backing::Device(to)) => {
+                    to.store_bytes(to_offset, chunk);
+                    to.copy_marks(to_offset, from, from_offset, chunk.len());
+                }
+                _ => to.write(to_offset, chunk),
+            }
+        }
+        Ok(())
+    }
+}
