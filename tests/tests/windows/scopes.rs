@@ -128,3 +128,19 @@ fn only_calls_beyond_the_limit_are_offenders() {
         .collect();
     assert_eq!(sites, [Some(line)]);
 }
+
+#[test]
+fn the_first_byte_beyond_a_limit_is_blamed_and_denied() {
+    let rig = Rig::new();
+    let budget = Budget::new().max(DtohBytes, 16);
+    let window = Window::open("bytes", budget);
+    let sums = [(); 3].map(|()| rig.download());
+    let report = window.close().report();
+    let blamed = Vec::from_iter(report.windows[0].sites.iter().map(|site| site.count));
+    assert_eq!((sums, blamed), ([0; 3], vec![1]));
+
+    let window = Window::builder("bytes").budget(budget).deny().open();
+    let allowed = [(); 3].map(|()| rig.total.as_host_vec().is_ok());
+    assert_eq!(allowed, [true, true, false]);
+    assert_eq!(window.close().verdict(), Verdict::Fail);
+}
