@@ -9,7 +9,7 @@ use xshell::{Shell, cmd};
 
 const PACKAGE: &str = "gpu-ledger-cli";
 
-/// Each shell, with the file name under which it looks for the completions.
+/// The files of the example that the kernel guide links to.
 const EXAMPLE: [&str; 5] = [
     "Cargo.toml",
     "build.rs",
@@ -17,6 +17,7 @@ const EXAMPLE: [&str; 5] = [
     "kernels/Cargo.toml",
     "kernels/src/lib.rs",
 ];
+/// Each shell, with the file name under which it looks for the completions.
 const COMPLETIONS: &[(&str, &str)] = &[
     ("bash", "gpu-ledger.bash"),
     ("fish", "gpu-ledger.fish"),

@@ -173,9 +173,7 @@ impl Account {
 
     /// Notes a gap of the whole window, which no exemption lifts.
     pub(super) fn note_gap(&self, gap: Gap, counters: CounterSet, detail: impl FnOnce() -> String) {
-        let recording = &mut lock(&self.books).recording;
-        recording.tally.note_gap(gap, counters);
-        recording.gap_details.entry(gap).or_insert_with(detail);
+        lock(&self.books).recording.note_gap(gap, counters, detail);
     }
 
     pub(super) fn keep_fallback_reason(&self, reason: &str) {

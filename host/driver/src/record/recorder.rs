@@ -132,11 +132,7 @@ impl Recorder {
         let mut recording = self.finish();
         // After the timer's waits, which would else find nothing left to wait for.
         if let Some(fault) = account.unheard_fault() {
-            recording.tally.note_gap(Gap::DeviceFault, CounterSet::ALL);
-            recording
-                .gap_details
-                .entry(Gap::DeviceFault)
-                .or_insert(fault);
+            recording.note_gap(Gap::DeviceFault, CounterSet::ALL, || fault);
         }
         recording
     }

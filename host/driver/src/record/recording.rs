@@ -39,6 +39,19 @@ pub struct Recording {
     pub ends_after_download: bool,
 }
 
+impl Recording {
+    /// A gap keeps only its first cause.
+    pub(super) fn note_gap(
+        &mut self,
+        gap: Gap,
+        counters: CounterSet,
+        detail: impl FnOnce() -> String,
+    ) {
+        self.tally.note_gap(gap, counters);
+        self.gap_details.entry(gap).or_insert_with(detail);
+    }
+}
+
 /// A call that took a counter beyond its maximum, or would have.
 #[derive(Debug, Clone)]
 #[non_exhaustive]

@@ -11,7 +11,7 @@ mod streams;
 
 use std::collections::HashMap;
 use std::io::Write;
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
 pub use handles::{Event, Function, Module, Stream};
 pub use launch::{Launch, Launched};
@@ -107,7 +107,7 @@ impl Device {
     }
 
     fn lock(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        crate::workers::lock(&self.state)
     }
 
     /// Begins a call, unless the device is beyond use.

@@ -1,7 +1,7 @@
 //! The allocator behind a kernel's `malloc` and `free`.
 
 use std::collections::BTreeMap;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 /// Chunks are aligned to this, and at least this far apart.
 const GAP: u64 = 16;
@@ -34,7 +34,7 @@ impl Heap {
     }
 
     fn chunks(&self) -> MutexGuard<'_, Chunks> {
-        self.chunks.lock().unwrap_or_else(PoisonError::into_inner)
+        crate::workers::lock(&self.chunks)
     }
 
     pub(crate) fn allocate(&self, bytes: u64) -> Option<u64> {

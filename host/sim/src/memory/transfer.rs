@@ -31,49 +31,55 @@ impl Memory {
         }
     }
 
-    /// Two may not write parts of one word, nor use host memory at once.
-    fn workers_for(&self, mapping: &Mapping, offset: usize, bytes: usize) -> usize {
-        match mapping.backing {
+    /// Does `work` for each of the `pieces` of `bytes` bytes at `offset`, with the piece's own offset.
+    fn share<T>(
+        &self,
+        (mapping, offset): (&Mapping, usize),
+        bytes: usize,
+        pieces: impl Iterator<Item = T> + Send,
+        work: impl Fn(usize, T) + Sync,
+    ) {
+        // Two may not write parts of one word, nor use host memory at once.
+        let count = match mapping.backing {
             Backing::Device(_) if offset.is_multiple_of(4) => {
                 self.workers.min(bytes / BYTES_PER_WORKER)
             }
             _ => 1,
-        }
+        };
+        let placed = (offset..).step_by(PIECE_BYTES).zip(pieces);
+        workers::share(count, placed, |(at, piece)| work(at, piece));
     }
 
     pub(crate) fn read(&self, address: u64, into: &mut [u8]) -> Result<()> {
         if !into.is_empty() {
-            let (mapping, offset) = self.locate(address, into.len() as u64)?;
-            let count = self.workers_for(mapping, offset, into.len());
-            let pieces = (offset..)
-                .step_by(PIECE_BYTES)
-                .zip(into.chunks_mut(PIECE_BYTES));
-            workers::share(count, pieces, |(at, piece)| mapping.read(at, piece));
+            let place @ (mapping, _) = self.locate(address, into.len() as u64)?;
+            let read = |at, piece| mapping.read(at, piece);
+            self.share(place, into.len(), into.chunks_mut(PIECE_BYTES), read);
         }
         Ok(())
     }
 
     pub(crate) fn write(&self, address: u64, from: &[u8]) -> Result<()> {
         if !from.is_empty() {
-            let (mapping, offset) = self.locate(address, from.len() as u64)?;
-            let count = self.workers_for(mapping, offset, from.len());
-            let pieces = (offset..)
-                .step_by(PIECE_BYTES)
-                .zip(from.chunks(PIECE_BYTES));
-            workers::share(count, pieces, |(at, piece)| mapping.write(at, piece));
+            let place @ (mapping, _) = self.locate(address, from.len() as u64)?;
+            let write = |at, piece| mapping.write(at, piece);
+            self.share(place, from.len(), from.chunks(PIECE_BYTES), write);
         }
         Ok(())
     }
 
     pub(crate) fn fill(&self, address: u64, pattern: [u8; 4], bytes: u64) -> Result<()> {
         if (address | bytes).is_multiple_of(4)
-            && let Ok((mapping, offset)) = self.locate(address, bytes)
+            && let Ok(place @ (mapping, _)) = self.locate(address, bytes)
             && let Backing::Device(words) = &mapping.backing
         {
-            let end = offset + bytes as usize;
-            let count = self.workers_for(mapping, offset, bytes as usize);
-            let fill = |at| words.fill(at, pattern, PIECE_BYTES.min(end - at));
-            workers::share(count, (offset..end).step_by(PIECE_BYTES), fill);
+            let bytes = bytes as usize;
+            let sizes = (0..bytes)
+                .step_by(PIECE_BYTES)
+                .map(|done| PIECE_BYTES.min(bytes - done));
+            self.share(place, bytes, sizes, |at, size| {
+                words.fill(at, pattern, size)
+            });
             return Ok(());
         }
         let chunk = pattern.repeat(CHUNK_BYTES.min(bytes as usize).div_ceil(4));
