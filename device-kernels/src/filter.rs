@@ -62,20 +62,22 @@ pub unsafe fn filter_select(
         }
         let matches = opaque(matches);
 
-        // A warp has 128 rows in each round of quads, so the four rounds are counted at once, a byte each.
-        const { assert!(QUADS == 4) };
-        let counts: u32 = (0..QUADS)
-            .map(|round| (matches & 0xf << (4 * round)).count_ones() << (8 * round))
-            .sum();
-        let inclusive = warp::inclusive_sum(counts);
-        let totals = warp::broadcast(inclusive, WARP_SIZE - 1)
-            .to_le_bytes()
-            .map(u32::from);
-        let lanes_before = (inclusive - counts).to_le_bytes().map(u32::from);
+        // A warp has 128 rows in each round of quads, so four rounds are counted at once, a byte each.
+        const { assert!(QUADS == 8) };
+        let [mut totals, mut lanes_before] = [[0; QUADS / 4]; 2];
+        for word in 0..QUADS / 4 {
+            let counts: u32 = (0..4)
+                .map(|byte| (matches & 0xf << (16 * word + 4 * byte)).count_ones() << (8 * byte))
+                .sum();
+            let inclusive = warp::inclusive_sum(counts);
+            totals[word] = warp::broadcast(inclusive, WARP_SIZE - 1);
+            lanes_before[word] = inclusive - counts;
+        }
+        let byte = |words: [u32; _], round: usize| words[round / 4] >> (round % 4 * 8) & 0xff;
 
-        let mut round_start = tile.sum_before(totals.iter().sum());
+        let mut round_start = tile.sum_before((0..QUADS).map(|round| byte(totals, round)).sum());
         for round in 0..QUADS {
-            let mut position = round_start + lanes_before[round];
+            let mut position = round_start + byte(lanes_before, round);
             for index in round * 4..round * 4 + 4 {
                 let is_match = matches >> index & 1;
                 if (is_match != 0) & (position < capacity) {
@@ -84,7 +86,7 @@ pub unsafe fn filter_select(
                 }
                 position += is_match;
             }
-            round_start += totals[round];
+            round_start += byte(totals, round);
         }
         if tile.is_last() && thread::thread_idx_x() == BLOCK_THREADS - 1 {
             *kept = if rows_were_lost {

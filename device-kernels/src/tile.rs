@@ -4,7 +4,8 @@
 //! published. So the input is read once. Tiles are handed out by a counter, not by block index: a block then waits only
 //! for blocks that have started, in whatever order the device runs them.
 //!
-//! The scratch memory is `scratch_words` words, all zero before the launch: the counter, then a state for each tile.
+//! The scratch memory holds the counter and then a state for each tile, `SCRATCH_STRIDE` words apart. They are all zero
+//! before the launch.
 
 use cuda_std::atomic::intrinsics::{
     atomic_fetch_add_relaxed_u32_device, atomic_load_relaxed_64_device,
@@ -13,7 +14,7 @@ use cuda_std::atomic::intrinsics::{
 use cuda_std::{shared_array, thread};
 
 use crate::block::{WARPS, grid_stride};
-use crate::geometry::{BLOCK_THREADS, TILE_ITEMS};
+use crate::geometry::{BLOCK_THREADS, SCRATCH_STRIDE, TILE_ITEMS};
 use crate::warp::{self, WARP_SIZE};
 
 /// Four values that move in one 16-byte access.
@@ -27,20 +28,22 @@ pub const QUADS: usize = (TILE_ITEMS / BLOCK_THREADS / 4) as usize;
 /// The values from one of a thread's quads to its next. The other lanes' lie between, so each access is coalesced.
 pub const QUAD_STRIDE: usize = 4 * WARP_SIZE as usize;
 
+const STRIDE: usize = SCRATCH_STRIDE as usize;
+
 // A state is a sum in its low half and one of these in its high half. Being one word, it needs no fence.
 const PENDING: u32 = 0;
 const OWN_TOTAL: u32 = 1;
 const RUNNING_TOTAL: u32 = 2;
 
-/// Sets the scratch memory to zero.
+/// Sets the counter and the states to zero.
 ///
 /// # Safety
 /// `scratch` must hold `words` words.
 #[inline(always)]
 pub unsafe fn reset(scratch: *mut u64, words: u32) {
-    for index in grid_stride(words as usize) {
+    for index in grid_stride(words as usize / STRIDE) {
         // SAFETY: the index is in bounds and this thread's alone.
-        unsafe { *scratch.add(index) = 0 };
+        unsafe { *scratch.add(index * STRIDE) = 0 };
     }
 }
 
@@ -66,7 +69,7 @@ impl Tile {
             thread::sync_threads();
             Self {
                 index: *index,
-                states: scratch.add(1),
+                states: scratch.add(STRIDE),
             }
         }
     }
@@ -158,14 +161,14 @@ impl Tile {
         let mut watched = self.index as i32 - 1 - warp::lane() as i32;
         // SAFETY: only states of this tile and earlier ones are touched, and the votes keep the lanes together.
         unsafe {
-            let own_state = self.states.add(self.index as usize);
+            let own_state = self.states.add(self.index as usize * STRIDE);
             if warp::lane() == 0 {
                 atomic_store_relaxed_64_device(own_state, pack(OWN_TOTAL, total));
             }
             loop {
                 let mut state = pack(RUNNING_TOTAL, 0);
                 if watched >= 0 {
-                    state = atomic_load_relaxed_64_device(self.states.offset(watched as isize));
+                    state = atomic_load_relaxed_64_device(self.states.add(watched as usize * STRIDE));
                 }
                 if warp::any(kind(state) == PENDING) {
                     continue;

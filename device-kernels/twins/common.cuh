@@ -1,5 +1,5 @@
 // What the twins share. They are baselines for the Rust kernels: the same algorithms, parameters and launch geometry.
-// BLOCK_THREADS and TILE_ITEMS are defined on the command line, from gpu_ledger_ptx::geometry.
+// BLOCK_THREADS, TILE_ITEMS and SCRATCH_STRIDE are defined on the command line, from gpu_ledger_ptx::geometry.
 #pragma once
 
 using u8 = unsigned char;

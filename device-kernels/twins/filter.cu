@@ -13,22 +13,28 @@ extern "C" __global__ void filter_select(const u32* __restrict__ keys, size_t le
     u32 items[ITEMS];
     tile.load(keys, length, items);
 
-    // A warp has 128 rows in each round of quads, so the four rounds are counted at once, a byte each.
-    static_assert(QUADS == 4);
-    u32 matches = 0, counts = 0;
+    // A warp has 128 rows in each round of quads, so four rounds are counted at once, a byte each.
+    static_assert(QUADS == 8);
+    u32 matches = 0, counts[QUADS / 4] = {}, totals[QUADS / 4], lanes_before[QUADS / 4];
 #pragma unroll
     for (int item = 0; item < ITEMS; ++item) {
         if (low <= items[item] && items[item] <= high && item_offset(item) < left) {
             matches |= 1u << item;
-            counts += 1u << (item / 4 * 8);
+            counts[item / 16] += 1u << (item / 4 % 4 * 8);
         }
     }
-    u32 inclusive = warp_inclusive_sum(counts);
-    u32 totals = __shfl_sync(ALL_LANES, inclusive, WARP_SIZE - 1);
-    u32 lanes_before = inclusive - counts;
-    auto byte = [](u32 word, int round) { return word >> (8 * round) & 0xff; };
+#pragma unroll
+    for (int word = 0; word < QUADS / 4; ++word) {
+        u32 inclusive = warp_inclusive_sum(counts[word]);
+        totals[word] = __shfl_sync(ALL_LANES, inclusive, WARP_SIZE - 1);
+        lanes_before[word] = inclusive - counts[word];
+    }
+    auto byte = [](const u32* words, int round) { return words[round / 4] >> (round % 4 * 8) & 0xff; };
 
-    u32 round_start = tile.sum_before(byte(totals, 0) + byte(totals, 1) + byte(totals, 2) + byte(totals, 3));
+    u32 warp_total = 0;
+#pragma unroll
+    for (int round = 0; round < QUADS; ++round) warp_total += byte(totals, round);
+    u32 round_start = tile.sum_before(warp_total);
 #pragma unroll
     for (int round = 0; round < QUADS; ++round) {
         u32 position = round_start + byte(lanes_before, round);

@@ -22,20 +22,23 @@ __device__ __forceinline__ void store_state(u64* address, u32 kind, u32 sum) {
 }
 
 __device__ __forceinline__ void reset_scratch(u64* scratch, u32 words) {
-    for (size_t index = grid_first(); index < words; index += grid_stride()) scratch[index] = 0;
+    for (size_t index = grid_first(); index < words / SCRATCH_STRIDE; index += grid_stride()) {
+        scratch[index * SCRATCH_STRIDE] = 0;
+    }
 }
 
 struct Tile {
     u32 index;
     u64* states;
 
-    __device__ __forceinline__ explicit Tile(u64* scratch) : states(scratch + 1) {
+    __device__ __forceinline__ explicit Tile(u64* scratch) : states(scratch + SCRATCH_STRIDE) {
         __shared__ u32 ticket;
         if (threadIdx.x == 0) ticket = atomicAdd(reinterpret_cast<u32*>(scratch), 1);
         __syncthreads();
         index = ticket;
     }
 
+    __device__ __forceinline__ u64* state_of(u32 tile) const { return states + size_t(tile) * SCRATCH_STRIDE; }
     __device__ __forceinline__ size_t start() const { return size_t(index) * TILE_ITEMS; }
     __device__ __forceinline__ u32 within() const { return warp_id() * QUADS * QUAD_STRIDE + lane_id() * 4; }
     __device__ __forceinline__ size_t first_item() const { return start() + within(); }
@@ -64,18 +67,18 @@ struct Tile {
     }
 
     __device__ __forceinline__ u32 look_back(u32 total) const {
-        if (lane_id() == 0) store_state(states + index, OWN_TOTAL, total);
+        if (lane_id() == 0) store_state(state_of(index), OWN_TOTAL, total);
         u32 before = 0;
         for (int watched = int(index) - 1 - int(lane_id());; watched -= WARP_SIZE) {
             u64 state;
             do {
-                state = watched >= 0 ? load_state(states + watched) : u64(RUNNING_TOTAL) << 32;
+                state = watched >= 0 ? load_state(state_of(watched)) : u64(RUNNING_TOTAL) << 32;
             } while (__any_sync(ALL_LANES, u32(state >> 32) == PENDING));
             u32 complete = __ballot_sync(ALL_LANES, u32(state >> 32) == RUNNING_TOTAL);
             before += warp_sum(lane_id() <= u32(__ffs(complete) - 1) ? u32(state) : 0);
             if (complete != 0) break;
         }
-        if (lane_id() == 0) store_state(states + index, RUNNING_TOTAL, before + total);
+        if (lane_id() == 0) store_state(state_of(index), RUNNING_TOTAL, before + total);
         return before;
     }
 

@@ -5,7 +5,7 @@ mod nvrtc;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
-use gpu_ledger_ptx::geometry::{BLOCK_THREADS, TILE_ITEMS};
+use gpu_ledger_ptx::geometry::{BLOCK_THREADS, SCRATCH_STRIDE, TILE_ITEMS};
 use gpu_ledger_toolchain::{Ptxas, Resources};
 use object::{Object, ObjectSection};
 use xshell::Shell;
@@ -94,6 +94,7 @@ pub(crate) fn compile_twins(shell: &Shell, architecture: &str) -> anyhow::Result
         format!("--include-path={}", folder.display()),
         format!("-DBLOCK_THREADS={BLOCK_THREADS}"),
         format!("-DTILE_ITEMS={TILE_ITEMS}"),
+        format!("-DSCRATCH_STRIDE={SCRATCH_STRIDE}"),
     ];
     let compile = |source: &PathBuf| {
         let file = source.strip_prefix(&folder)?.with_extension("ptx");

@@ -3,7 +3,9 @@
 mod rig;
 
 use bytemuck::Pod;
-use gpu_ledger_ptx::geometry::{BLOCK_THREADS, TILE_ITEMS, scratch_words, stride_blocks, tiles};
+use gpu_ledger_ptx::geometry::{
+    BLOCK_THREADS, SCRATCH_STRIDE, TILE_ITEMS, scratch_words, stride_blocks, tiles,
+};
 use gpu_ledger_sim::Launch;
 use rig::{Array, Rig, unwritten};
 
@@ -106,6 +108,8 @@ fn check_scan(rig: Rig) {
     let mut states = vec![1 << 32 | 3; staged + 2];
     (states[0], states[1], states[3], states[staged + 1]) =
         (staged as u64, 2 << 32 | 9, 2 << 32 | 1000, 0);
+    let states = states.iter().map(|state| [*state; SCRATCH_STRIDE as usize]);
+    let states = Vec::from_iter(states.flatten());
     let (output, scratch) = (rig.output::<u32>(values.len()), rig.upload(&states));
     rig.run(
         "scan_exclusive",

@@ -306,6 +306,8 @@ impl Builder {
             "-Cllvm-args=-disable-lsr".to_owned(),
             // `ptxas` unrolls a loop of unknown length itself, and would multiply what LLVM had done to it.
             "-Cllvm-args=-unroll-runtime=false".to_owned(),
+            // An array stays in registers only if its loops are unrolled whole. The default stops short of 32 values.
+            "-Cllvm-args=-unroll-threshold=1000".to_owned(),
             // A cast from a 128-bit integer to a float would be a library call, which this back end cannot make.
             "-Cllvm-args=-expand-fp-convert-bits=64".to_owned(),
             // Merged functions become aliases, which PTX does not have for kernels.
