@@ -278,7 +278,7 @@ pub(super) fn set_flags(flags: u32) -> Result {
 
 /// Reads a limit, after setting it if there is a `new` value.
 pub(super) fn limit(number: i32, new: Option<usize>) -> Result<usize> {
-    /// Devices from compute capability 9.0 on cannot set it.
+    /// Devices from compute capability 9.0 on do not have it.
     const DEVICE_SYNC_DEPTH: i32 = 3;
     let context = current()?;
     if let Some(&limit) = DEVICE_LIMITS.get(number as usize) {
@@ -289,7 +289,7 @@ pub(super) fn limit(number: i32, new: Option<usize>) -> Result<usize> {
     }
     let mut books = context.books();
     let unknown = || refusal(status::UNSUPPORTED_LIMIT, format!("it is limit {number}"));
-    if number == DEVICE_SYNC_DEPTH && new.is_some() {
+    if number == DEVICE_SYNC_DEPTH {
         return Err(unknown());
     }
     let limit = books.limits.get_mut(number as usize - DEVICE_LIMITS.len());

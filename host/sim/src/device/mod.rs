@@ -20,7 +20,7 @@ pub use resources::Limit;
 
 use crate::inject::Injector;
 use crate::memory::Memory;
-use crate::{Error, Failure, FaultKind, Options, Result};
+use crate::{Error, Failure, Options, Result};
 
 /// A simulated GPU with one context.
 ///
@@ -77,8 +77,7 @@ impl Device {
     }
 
     /// Another context of the same process. The two share nothing but their fate: once a call on
-    /// either has returned a fault other than a failed `assert`, every call on both does, and no more
-    /// siblings can be made.
+    /// either has returned a fault, every call on both does, and no more siblings can be made.
     pub fn sibling(&self) -> Result<Self> {
         let reported = Arc::clone(&self.lock().reported);
         if let Some(fault) = reported.get() {
@@ -128,11 +127,6 @@ impl State {
             return Err(Error::LaunchFailed);
         }
         if synchronising && let Some(fault) = &self.fault {
-            // Of all faults, only this one leaves the process able to go on in another context.
-            let is_assert = matches!(fault, Error::Fault(fault) if matches!(fault.kind, FaultKind::Assert { .. }));
-            if is_assert && self.reported.get().is_none() {
-                self.reported = Arc::default();
-            }
             self.reported.get_or_init(|| fault.clone());
         }
         self.reported.get().cloned().map_or(Ok(()), Err)

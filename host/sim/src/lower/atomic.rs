@@ -14,7 +14,7 @@ const UNTYPED: &[Type] = &[B32, B64];
 type Operation = (ScalarFn, &'static [&'static [Type]]);
 
 const OPERATIONS: [(&str, Operation); 10] = [
-    ("add", (integer::add, &[WORDS, LONG_WORDS, FLOATS, HALVES])),
+    ("add", (integer::add, &[WORDS, &[U64], FLOATS, HALVES])),
     ("min", (integer::min, &[WORDS, LONG_WORDS, HALVES])),
     ("max", (integer::max, &[WORDS, LONG_WORDS, HALVES])),
     ("inc", (integer::increment, &[&[U32]])),
@@ -45,6 +45,9 @@ pub(super) fn atom(d: &mut Decoder<'_, '_>) -> Parsed<()> {
         })
     {
         return d.needs("floats in a vector, and .exch or .cas for .b128");
+    }
+    if count == 1 && ty.is_float() && !adds {
+        return d.needs("a vector");
     }
     let (base, space, offset) = address(d, first, space)?;
     let (element, mut operands) = (ty.element(), Vec::new());

@@ -87,7 +87,7 @@ fn predicates(d: &mut Decoder<'_, '_>, both: bool) -> Parsed<(Type, Vec<Reg>)> {
         UNSIGNED_ONLY
     });
     let outcomes = special.map_or_else(|| d.require(ORDERED), Ok)?;
-    let (element, flush, operands) = (ty.element(), ty.is_float() && d.flag("ftz"), d.sources(ty)?);
+    let (element, flush, operands) = (ty.element(), d.flush(ty), d.sources(ty)?);
     let mut results = Vec::new();
     for half in 0..ty.bits() / element.bits() {
         let operands = operands.map(|operand| {
@@ -157,7 +157,7 @@ pub(super) fn slct(d: &mut Decoder<'_, '_>) -> Parsed<()> {
         d.ty(&[BITS, INTEGERS, FLOATS])?,
         d.ty(&[&[Type::S32, Type::F32]])?,
     );
-    let flush = tested_ty.is_float() && d.flag("ftz");
+    let flush = d.flush(tested_ty);
     let ([a, b], tested) = (d.sources(ty)?, d.source(3, tested_ty)?);
     let tested = d.comparable(tested, tested_ty, flush);
     let predicate = d.compare(GREATER | EQUAL, tested_ty, [tested, Reg::ZERO]);

@@ -1,6 +1,7 @@
 //! Moves and conversions.
 
 use super::builder::Builder;
+use super::float::ROUNDINGS;
 use super::instruction::Decoder;
 use super::table::{BITS, FLOATS, HALVES, INTEGERS};
 use crate::ops::lanes::*;
@@ -54,31 +55,66 @@ pub(super) fn mov(d: &mut Decoder<'_, '_>) -> Parsed<()> {
     }
 }
 
-pub(super) fn cvt(d: &mut Decoder<'_, '_>) -> Parsed<()> {
+/// Takes the rounding that a conversion must or may have, and says whether it is to an integer.
+fn rounding(d: &mut Decoder<'_, '_>, ty: Type, from: Type) -> Parsed<(Rounding, bool)> {
     use Rounding::*;
-    if d.flag("pack") {
-        return pack_saturated(d);
-    }
-    let (ty, from) = (d.ty(CONVERTIBLE)?, d.ty(CONVERTIBLE)?);
-    let integral = d.choose(&[
+    const INTEGRAL: &[(&str, Rounding)] = &[
         ("rni", NearestEven),
         ("rzi", Zero),
         ("rmi", Down),
         ("rpi", Up),
-    ]);
-    let away = (ty == Tf32 && d.flag("rna")).then_some(NearestAway);
-    let mut mode = Mode {
-        from: from.element(),
-        finite: d.flag("satfinite"),
-        ..d.float_mode(ty)
+    ];
+    let is_limited = ty.is_packed() || d.has("relu") || d.has("satfinite");
+    let rounding = match (from, ty) {
+        _ if from.is_integer() && ty.is_integer() => NearestEven,
+        _ if ty.is_integer() => return Ok((d.require(INTEGRAL)?, true)),
+        _ if from == ty => {
+            return Ok(d
+                .choose(INTEGRAL)
+                .map_or((NearestEven, false), |to| (to, true)));
+        }
+        (_, Tf32) => d.require(&[ROUNDINGS[0], ROUNDINGS[1], ("rna", NearestAway)])?,
+        (E4m3x2 | E5m2x2, _) | (_, E4m3x2 | E5m2x2) => d.require(&ROUNDINGS[..1])?,
+        (Bf16, _) | (F16, Bf16) => d.choose(ROUNDINGS).unwrap_or_default(),
+        (F16 | F32, _) if from.bits() < ty.bits() => NearestEven,
+        _ => d.require(&ROUNDINGS[..if is_limited { 2 } else { 4 }])?,
     };
-    mode.rounding = integral.or(away).unwrap_or(mode.rounding);
-    match (from.is_float(), ty.is_float(), integral) {
-        (true, false, None) => return d.needs("one of .rni .rzi .rmi .rpi"),
-        (false, _, Some(_)) => return d.needs("a float to round to an integer"),
-        _ if from.is_packed() && !ty.is_packed() => return d.needs("a packed result"),
-        _ => {}
+    Ok((rounding, false))
+}
+
+/// Takes the other modifiers that a conversion can have.
+fn conversion_mode(d: &mut Decoder<'_, '_>, ty: Type, from: Type) -> Parsed<Mode> {
+    let mut mode = Mode::of(ty.element());
+    mode.from = from.element();
+    let can_overflow = match from.is_integer() && ty.is_integer() {
+        true if from.is_signed() => !ty.is_signed() || ty.bits() < from.bits(),
+        true => ty.bits() - u32::from(ty.is_signed()) < from.bits(),
+        false => ![ty, from].contains(&Bf16) && !ty.is_packed(),
+    };
+    let narrows_single = from == F32 && matches!(mode.ty, F16 | Bf16 | Tf32);
+    mode.saturate = can_overflow && d.flag("sat");
+    mode.flush = [ty, from].contains(&F32) && d.flag("ftz");
+    mode.relu = (narrows_single || ty.is_packed()) && d.flag("relu");
+    mode.finite = match ty {
+        E4m3x2 | E5m2x2 => d.require(&[("satfinite", true)])?,
+        _ => narrows_single && d.flag("satfinite"),
+    };
+    Ok(mode)
+}
+
+pub(super) fn cvt(d: &mut Decoder<'_, '_>) -> Parsed<()> {
+    if d.flag("pack") {
+        return pack_saturated(d);
     }
+    let (ty, from) = (d.ty(CONVERTIBLE)?, d.ty(CONVERTIBLE)?);
+    if from.is_packed() && !ty.is_packed() {
+        return d.needs("a packed result");
+    }
+    let (rounding, integral) = rounding(d, ty, from)?;
+    let mode = Mode {
+        rounding,
+        ..conversion_mode(d, ty, from)?
+    };
 
     let operand = d.operand(1)?;
     let first = d.read_low(operand, from)?;
@@ -90,7 +126,7 @@ pub(super) fn cvt(d: &mut Decoder<'_, '_>) -> Parsed<()> {
         let halves = halves.map(|half| d.convert(half, mode, false));
         d.pack(&halves, mode.ty)
     } else {
-        d.convert(first, mode, integral.is_some())
+        d.convert(first, mode, integral)
     };
     let dest = d.operand(0)?;
     d.write_extended(dest, ty, value)

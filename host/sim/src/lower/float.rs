@@ -4,38 +4,70 @@ use super::builder::Builder;
 use super::instruction::Decoder;
 use super::table::{FLOATS, HALVES};
 use crate::ops::lanes::*;
-use crate::ops::{Mode, ScalarFn, float};
+use crate::ops::{Mode, Rounding, ScalarFn, float};
 use crate::program::Reg;
 use crate::ptx::{Parsed, Type};
 
 impl Builder<'_> {
     /// Uses the vectorised form of an operation where its mode allows, and else the general one.
+    /// `flushing` is the form for `.ftz`, of an operation whose tiny results can be inexact.
     fn float_op(
         &mut self,
-        fast: Option<Widths>,
+        (fast, flushing): (Option<Widths>, Option<LaneOp>),
         general: ScalarFn,
         mode: Mode,
         operands: &[Reg],
     ) -> Reg {
+        let only_flushes = Mode {
+            flush: true,
+            ..Mode::of(Type::F32)
+        };
         match fast {
             Some(op) if FLOATS.contains(&mode.ty) && mode == Mode::of(mode.ty) => {
                 self.apply(op, operands)
             }
-            Some(op)
-                if mode
-                    == (Mode {
-                        flush: true,
-                        ..Mode::of(Type::F32)
-                    }) =>
-            {
+            Some([narrow, _]) if mode == only_flushes => {
                 let flushed =
                     Vec::from_iter(operands.iter().map(|operand| self.op(FLUSH, &[*operand])));
-                let value = self.apply(op, &flushed);
-                self.op(FLUSH, &[value])
+                let value = self.op(flushing.unwrap_or(narrow), &flushed);
+                match flushing {
+                    Some(_) => value,
+                    None => self.op(FLUSH, &[value]),
+                }
             }
             _ => self.scalar(general, mode, operands),
         }
     }
+}
+
+/// The roundings of a float result. Halves have only the first.
+pub(super) const ROUNDINGS: &[(&str, Rounding)] = &[
+    ("rn", Rounding::NearestEven),
+    ("rz", Rounding::Zero),
+    ("rm", Rounding::Down),
+    ("rp", Rounding::Up),
+];
+
+/// Takes the modifiers that this arithmetic has on `ty`, and says whether it is `.approx`.
+fn arithmetic_mode(d: &mut Decoder<'_, '_>, ty: Type) -> Parsed<(Mode, bool)> {
+    let (mut mode, is_half) = (Mode::of(ty.element()), HALVES.contains(&ty));
+    let divides = matches!(d.opcode, "div" | "rcp" | "sqrt");
+    if d.opcode == "rcp" && ty.is_wide() && d.flag("approx") {
+        mode.flush = d.require(&[("ftz", true)])?;
+        return Ok((mode, true));
+    }
+    mode.flush = d.flush(ty);
+    mode.saturate = !divides && matches!(mode.ty, Type::F32 | Type::F16) && d.flag("sat");
+    mode.relu = is_half && d.opcode == "fma" && d.flag("relu");
+    let approximate = divides && ty == Type::F32 && d.flag("approx");
+    let full = d.opcode == "div" && ty == Type::F32 && !approximate && d.flag("full");
+    let roundings = &ROUNDINGS[..if is_half { 1 } else { 4 }];
+    mode.rounding = match d.opcode {
+        "add" | "sub" | "mul" => d.choose(roundings).unwrap_or_default(),
+        _ if approximate || full => Rounding::NearestEven,
+        _ => d.require(roundings)?,
+    };
+    Ok((mode, approximate))
 }
 
 /// `add`, `sub`, `mul`, `fma`, `mad`, `div`, `rcp` and `sqrt`
@@ -49,9 +81,14 @@ pub(super) fn arithmetic(d: &mut Decoder<'_, '_>) -> Parsed<()> {
         "rcp" => (DIV_FLOAT, float::div, 1, &[FLOATS]),
         _ => (SQRT, float::sqrt, 1, &[FLOATS]),
     };
+    let flushing = match d.opcode {
+        "mul" => Some(MUL_FLUSHED),
+        "fma" | "mad" => Some(FMA_FLUSHED),
+        "div" | "rcp" => Some(DIV_FLUSHED),
+        _ => None,
+    };
     let ty = d.ty(types)?;
-    let mode = d.float_mode(ty);
-    let approximate = types.len() == 1 && d.flag("approx");
+    let (mode, approximate) = arithmetic_mode(d, ty)?;
     let mut operands = (1..=count)
         .map(|index| d.source(index, ty))
         .collect::<Parsed<Vec<_>>>()?;
@@ -59,9 +96,7 @@ pub(super) fn arithmetic(d: &mut Decoder<'_, '_>) -> Parsed<()> {
         "rcp" if approximate && ty.is_wide() => d.scalar(float::coarse_reciprocal, mode, &operands),
         "div" if approximate => d.scalar(float::div_approx, mode, &operands),
         opcode => {
-            if opcode == "div" {
-                d.flag("full");
-            } else if opcode == "rcp" {
+            if opcode == "rcp" {
                 let one = if ty.is_wide() {
                     1f64.to_bits()
                 } else {
@@ -70,7 +105,7 @@ pub(super) fn arithmetic(d: &mut Decoder<'_, '_>) -> Parsed<()> {
                 operands.insert(0, d.constant(one, ty.is_wide()));
             }
             d.per_element(ty, &operands, |builder, operands| {
-                builder.float_op(Some(op), general, mode, operands)
+                builder.float_op((Some(op), flushing), general, mode, operands)
             })
         }
     };
@@ -90,13 +125,12 @@ pub(super) fn approximate(d: &mut Decoder<'_, '_>) -> Parsed<()> {
     };
     d.require(&[("approx", ())])?;
     let ty = d.ty(types)?;
-    let (mode, [a]) = (
-        Mode {
-            flush: d.flag("ftz"),
-            ..Mode::of(ty.element())
-        },
-        d.sources(ty)?,
-    );
+    let (mut mode, [a]) = (Mode::of(ty.element()), d.sources(ty)?);
+    mode.flush = match (d.opcode, mode.ty) {
+        ("tanh", _) | (_, Type::F16) => false,
+        (_, Type::Bf16) => d.require(&[("ftz", true)])?,
+        _ => d.flag("ftz"),
+    };
     let value = if ty.is_wide() && mode.flush {
         let root = d.constant(1, false);
         d.scalar(float::coarse_reciprocal, mode, &[a, root])
@@ -113,19 +147,19 @@ pub(super) fn extreme(d: &mut Decoder<'_, '_>) -> Parsed<()> {
     let ty = d.ty(&[FLOATS, HALVES])?;
     let (mode, operands) = (
         Mode {
-            flush: d.flag("ftz"),
+            flush: d.flush(ty),
             ..Mode::of(ty.element())
         },
         d.sources::<2>(ty)?,
     );
     let flags = (u64::from(d.opcode == "max") * float::MAXIMUM)
-        | (u64::from(d.flag("NaN")) * float::KEEP_NAN)
-        | (u64::from(d.flag("xorsign") && d.flag("abs")) * float::XOR_SIGN);
+        | (u64::from(!ty.is_wide() && d.flag("NaN")) * float::KEEP_NAN)
+        | (u64::from(!ty.is_wide() && d.flag("xorsign") && d.flag("abs")) * float::XOR_SIGN);
     let fast = [MIN_FLOAT, MAX_FLOAT].get(flags as usize).copied();
     let flags = d.constant(flags, false);
     let value = d.per_element(ty, &operands, |builder, operands| {
         builder.float_op(
-            fast,
+            (fast, None),
             float::extreme,
             mode,
             &[operands[0], operands[1], flags],
@@ -137,7 +171,7 @@ pub(super) fn extreme(d: &mut Decoder<'_, '_>) -> Parsed<()> {
 /// `abs` and `neg`
 pub(super) fn sign(d: &mut Decoder<'_, '_>) -> Parsed<()> {
     let ty = d.ty(&[FLOATS, HALVES])?;
-    let (element, flush, operand) = (ty.element(), d.flag("ftz"), d.sources::<1>(ty)?);
+    let (element, flush, operand) = (ty.element(), d.flush(ty), d.sources::<1>(ty)?);
     let magnitude = element.mask() >> 1;
     let (op, mask) = if d.opcode == "abs" {
         (AND, magnitude)

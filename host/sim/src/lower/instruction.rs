@@ -5,7 +5,6 @@ use std::ops::{Deref, DerefMut};
 
 use super::builder::Builder;
 use super::{calls, table};
-use crate::ops::{Mode, Rounding};
 use crate::program::Reg;
 use crate::ptx::{Instruction, Operand, Parsed, Type, refuse};
 
@@ -181,22 +180,9 @@ impl<'a> Decoder<'_, 'a> {
         Ok((count, ty))
     }
 
-    fn rounding(&mut self) -> Option<Rounding> {
-        use Rounding::*;
-        self.choose(&[("rn", NearestEven), ("rz", Zero), ("rm", Down), ("rp", Up)])
-    }
-
-    /// Takes the modifiers that float arithmetic shares.
-    pub(super) fn float_mode(&mut self, ty: Type) -> Mode {
-        let rounding = self.rounding().unwrap_or_default();
-        let (flush, saturate, relu) = (self.flag("ftz"), self.flag("sat"), self.flag("relu"));
-        Mode {
-            rounding,
-            flush,
-            saturate,
-            relu,
-            ..Mode::of(ty.element())
-        }
+    /// Takes `.ftz`, if the type has it.
+    pub(super) fn flush(&mut self, ty: Type) -> bool {
+        matches!(ty.element(), Type::F32 | Type::F16) && self.flag("ftz")
     }
 
     pub(super) fn operand_count(&self) -> usize {

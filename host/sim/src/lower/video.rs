@@ -57,11 +57,10 @@ pub(super) fn video(d: &mut Decoder<'_, '_>) -> Parsed<()> {
     let lanes: u32 = d.opcode[name.len()..].parse().unwrap_or(1);
     let signed = name != "vset" && d.ty(&[WORDS])?.is_signed();
     let signs = [d.ty(&[WORDS])?.is_signed(), d.ty(&[WORDS])?.is_signed()];
-    // A left shift can outgrow a GPU's 34 bits, and PTX does not say how such a value is clamped.
-    let is_bounded = name != "vshl";
-    let saturate = is_bounded && d.flag("sat");
-    let seconds = [("add", ADD), ("min", MIN_SIGNED), ("max", MAX_SIGNED)];
-    let second = d.choose(&seconds[..if lanes == 1 && is_bounded { 3 } else { 1 }]);
+    // On one value, an H200 does not clamp or compare the full result as the manual says, so
+    // `.sat`, `.min` and `.max` are refused.
+    let saturate = lanes > 1 && d.flag("sat");
+    let accumulate = d.flag("add");
     let option = match name {
         "vset" => d.require(ORDERED)?,
         "vshl" | "vshr" => d.require(&[("wrap", 0), ("clamp", 1)])?,
@@ -74,7 +73,7 @@ pub(super) fn video(d: &mut Decoder<'_, '_>) -> Parsed<()> {
     let (a, a_parts) = selected(d, 1, lanes, 0, words)?;
     let (b, b_parts) = selected(d, 2, lanes, lanes * (words - 1), words)?;
     let sources = [d.read(&a, B32)?, d.read(&b, B32)?];
-    let c = match second.is_some() || kept.bits < 32 {
+    let c = match accumulate || kept.bits < 32 {
         true => d.source(3, B32)?,
         false => Reg::ZERO,
     };
@@ -101,16 +100,16 @@ pub(super) fn video(d: &mut Decoder<'_, '_>) -> Parsed<()> {
         results.push(value);
     }
 
-    let value = match second {
-        Some(_) if lanes == 1 && kept.bits < 32 => {
+    let value = match accumulate {
+        true if lanes == 1 && kept.bits < 32 => {
             return d.needs("a second operation or a part to write, not both");
         }
-        Some(op) => {
+        true => {
             let c = d.extend(c, integer(32, signed), true);
-            (results.into_iter()).fold(c, |so_far, next| d.apply(op, &[so_far, next]))
+            (results.into_iter()).fold(c, |so_far, next| d.apply(ADD, &[so_far, next]))
         }
-        None if kept.bits == 32 => results[0],
-        None => {
+        false if kept.bits == 32 => results[0],
+        false => {
             let fields = Vec::from_iter((0..32 / kept.bits).map(|position| {
                 match kept.indices.iter().position(|index| *index == position) {
                     Some(result) => d.truncate(results[result], result_ty),

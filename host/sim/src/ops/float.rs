@@ -3,7 +3,8 @@
 use rustc_apfloat::ieee::Double;
 use rustc_apfloat::{Float, Round, StatusAnd};
 
-use super::rounding::{DOUBLE_NAN, Format, to_odd};
+use super::nan::Outcome;
+use super::rounding::{Format, to_odd};
 use super::{Mode, Rounding};
 use crate::ptx::Type;
 
@@ -16,7 +17,12 @@ impl Mode {
     }
 
     /// Applies the modifiers and rounds. For narrow types `value` is exact or rounded to odd.
-    fn encode(self, mut value: f64) -> u64 {
+    fn encode(self, value: f64) -> u64 {
+        self.encode_of(value, [])
+    }
+
+    /// Likewise, where a double would pass on a NaN among `operands`.
+    fn encode_of<const N: usize>(self, mut value: f64, operands: [u64; N]) -> u64 {
         if self.saturate {
             value = if value > 0.0 { value.min(1.0) } else { 0.0 };
         }
@@ -24,15 +30,15 @@ impl Mode {
             value = 0.0;
         }
         match self.ty {
-            Type::F64 if value.is_nan() => DOUBLE_NAN,
-            Type::F64 => self.flush_double(value.to_bits()),
+            Type::F64 => self.flush_double(value.of(operands.map(f64::from_bits))),
             ty => Format::of(ty).encode(value, self.rounding, self.flushes(ty), self.finite),
         }
     }
 
-    /// In a conversion, `.ftz` applies only to the side that is `f32`.
+    /// In a conversion, `.ftz` applies only to the side that is `f32`, and a GPU ignores it on the
+    /// way to `f16`.
     fn flushes(self, ty: Type) -> bool {
-        self.flush && (ty == Type::F32 || self.ty == self.from)
+        self.flush && (self.ty == self.from || ty == Type::F32 && self.ty != Type::F16)
     }
 
     fn flush_double(self, bits: u64) -> u64 {
@@ -56,10 +62,8 @@ impl Mode {
             Rounding::Down => Round::TowardNegative,
             Rounding::Up => Round::TowardPositive,
         };
-        let operands = operands.map(|bits| Double::from_bits(self.flush_double(bits).into()));
-        self.encode(f64::from_bits(
-            operation(operands, round).value.to_bits() as u64
-        ))
+        let result = operation(operands.map(|bits| Double::from_bits(bits.into())), round);
+        self.encode_of(f64::from_bits(result.value.to_bits() as u64), operands)
     }
 
     fn encode_sum(self, a: f64, b: f64) -> u64 {
@@ -75,7 +79,7 @@ impl Mode {
 pub(crate) fn add(operands @ [a, b, ..]: [u64; 4], mode: Mode) -> u64 {
     match mode.ty {
         Type::F64 if mode.rounding == Rounding::NearestEven => {
-            mode.encode(mode.decode(a) + mode.decode(b))
+            mode.encode_of(mode.decode(a) + mode.decode(b), [a, b])
         }
         Type::F64 => mode.emulate(operands, |[a, b, ..], round| a.add_r(b, round)),
         _ => mode.encode_sum(mode.decode(a), mode.decode(b)),
@@ -83,7 +87,8 @@ pub(crate) fn add(operands @ [a, b, ..]: [u64; 4], mode: Mode) -> u64 {
 }
 
 pub(crate) fn sub([a, b, ..]: [u64; 4], mode: Mode) -> u64 {
-    add([a, b ^ 1 << (mode.ty.bits() - 1), 0, 0], mode)
+    let sign = u64::from(!mode.decode(b).is_nan()) << (mode.ty.bits() - 1);
+    add([a, b ^ sign, 0, 0], mode)
 }
 
 pub(crate) fn mul(operands @ [a, b, ..]: [u64; 4], mode: Mode) -> u64 {
@@ -117,9 +122,9 @@ pub(crate) fn div_approx(operands @ [a, b, ..]: [u64; 4], mode: Mode) -> u64 {
     }
 }
 
-pub(crate) fn sqrt([a, ..]: [u64; 4], mode: Mode) -> u64 {
+pub(crate) fn sqrt([bits, ..]: [u64; 4], mode: Mode) -> u64 {
     // Scaling keeps the residual of a tiny operand from underflowing.
-    let a = mode.decode(a);
+    let a = mode.decode(bits);
     let scale = if a < 1e-200 { 2f64.powi(200) } else { 1.0 };
     let scaled = a * scale * scale;
     let root = scaled.sqrt();
@@ -130,7 +135,7 @@ pub(crate) fn sqrt([a, ..]: [u64; 4], mode: Mode) -> u64 {
         (Type::F64, _) => root,
         _ => to_odd(root, error),
     };
-    mode.encode(rounded / scale)
+    mode.encode_of(rounded / scale, [bits])
 }
 
 /// The approximate functions. They are computed more exactly than a GPU does, so they lie within
@@ -138,7 +143,7 @@ pub(crate) fn sqrt([a, ..]: [u64; 4], mode: Mode) -> u64 {
 macro_rules! approximations {
     ($($name:ident = $function:expr;)*) => {$(
         pub(crate) fn $name([a, ..]: [u64; 4], mode: Mode) -> u64 {
-            mode.encode($function(mode.decode(a)))
+            mode.encode_of($function(mode.decode(a)), [a])
         }
     )*};
 }
@@ -156,11 +161,7 @@ approximations! {
 /// second operand is 1 for the root.
 pub(crate) fn coarse_reciprocal([a, root, ..]: [u64; 4], mode: Mode) -> u64 {
     const UPPER: u64 = 0xffff_ffff << 32;
-    let a = mode.decode(if f64::from_bits(a).is_nan() {
-        a
-    } else {
-        a & UPPER
-    });
+    let a = mode.decode(a & UPPER);
     match if root == 1 { a.sqrt() } else { a }.recip() {
         nan if nan.is_nan() => UPPER >> 1 & UPPER,
         result => mode.encode(result) & UPPER,
@@ -208,11 +209,20 @@ pub(crate) fn test([a, classes, ..]: [u64; 4], mode: Mode) -> u64 {
 }
 
 pub(crate) fn convert([a, ..]: [u64; 4], mode: Mode) -> u64 {
-    mode.encode(mode.decode(a))
+    let value = mode.decode(a);
+    match (mode.from, mode.ty) {
+        _ if !value.is_nan() || mode.saturate => mode.encode(value),
+        (Type::F64, narrow) => Format::of(narrow).narrow_nan(a),
+        // Flushing is arithmetic on `f32`, which keeps no payload.
+        (narrow, Type::F64) => {
+            Format::of(narrow).widen_nan(if mode.flush { 0x7fff_ffff } else { a })
+        }
+        _ => mode.encode(value),
+    }
 }
 
 pub(crate) fn round_to_integral([a, ..]: [u64; 4], mode: Mode) -> u64 {
-    mode.encode(mode.rounding.to_integer(mode.decode(a)))
+    mode.encode_of(mode.rounding.to_integer(mode.decode(a)), [a])
 }
 
 pub(crate) fn to_integer([a, ..]: [u64; 4], mode: Mode) -> u64 {

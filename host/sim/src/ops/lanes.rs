@@ -2,7 +2,10 @@
 //! lanes, so none may panic.
 
 use super::LaneFn;
+use super::nan::Outcome;
+use super::rounding::Format;
 use super::rows::{Lane, Word, map};
+use crate::ptx::Type::F32;
 
 /// An operation, and which of its result and operands are wide.
 #[derive(Clone, Copy)]
@@ -97,21 +100,28 @@ table! {
     LT_FLOAT: Widths = widths!(|a: F, b: F| -> u32 { (a < b).into() });
     LE_FLOAT: Widths = widths!(|a: F, b: F| -> u32 { (a <= b).into() });
 
-    ADD_FLOAT: Widths = widths!(|a: F, b: F| -> U { (a + b).canonical() });
-    SUB_FLOAT: Widths = widths!(|a: F, b: F| -> U { (a - b).canonical() });
-    MUL_FLOAT: Widths = widths!(|a: F, b: F| -> U { (a * b).canonical() });
-    DIV_FLOAT: Widths = widths!(|a: F, b: F| -> U { (a / b).canonical() });
-    FMA: Widths = widths!(|a: F, b: F, c: F| -> U { a.mul_add(b, c).canonical() });
-    SQRT: Widths = widths!(|a: F| -> U { if a >= 0.0 { a.abs().sqrt().copysign(a).to_bits() } else { F::NAN.canonical() } });
+    ADD_FLOAT: Widths = widths!(|a: F, b: F| -> U { (a + b).of([a, b]) });
+    SUB_FLOAT: Widths = widths!(|a: F, b: F| -> U { (a - b).of([a, b]) });
+    MUL_FLOAT: Widths = widths!(|a: F, b: F| -> U { (a * b).of([a, b]) });
+    DIV_FLOAT: Widths = widths!(|a: F, b: F| -> U { (a / b).of([a, b]) });
+    FMA: Widths = widths!(|a: F, b: F, c: F| -> U { a.mul_add(b, c).of([a, b, c]) });
+    SQRT: Widths = widths!(|a: F| -> U { if a >= 0.0 { a.abs().sqrt().copysign(a).to_bits() } else { F::NAN.of([a]) } });
     MIN_FLOAT: Widths = widths!(|a: F, b: F| -> U {
-        (if a == b { F::from_bits(a.to_bits() | b.to_bits()) } else { a.min(b) }).canonical()
+        (if a == b { F::from_bits(a.to_bits() | b.to_bits()) } else { a.min(b) }).of([a, b])
     });
     MAX_FLOAT: Widths = widths!(|a: F, b: F| -> U {
-        (if a == b { F::from_bits(a.to_bits() & b.to_bits()) } else { a.max(b) }).canonical()
+        (if a == b { F::from_bits(a.to_bits() & b.to_bits()) } else { a.max(b) }).of([a, b])
     });
     FLUSH: LaneOp = op!(|a: u32| -> u32 { if a & 0x7f80_0000 == 0 { a & 1 << 31 } else { a } });
-    SINGLE_TO_DOUBLE: LaneOp = op!(|a: f32| -> u64 { f64::from(a).canonical() });
-    DOUBLE_TO_SINGLE: LaneOp = op!(|a: f64| -> u32 { (a as f32).canonical() });
+    MUL_FLUSHED: LaneOp = op!(|a: f32, b: f32| -> u32 { flushed(a * b, (a + a) * b) });
+    DIV_FLUSHED: LaneOp = op!(|a: f32, b: f32| -> u32 { flushed(a / b, (a + a) / b) });
+    FMA_FLUSHED: LaneOp = op!(|a: f32, b: f32, c: f32| -> u32 { flushed(a.mul_add(b, c), (a + a).mul_add(b, c + c)) });
+    SINGLE_TO_DOUBLE: LaneOp = op!(|a: f32| -> u64 {
+        if a.is_nan() { Format::of(F32).widen_nan(a.to_bits().into()) } else { f64::from(a).to_bits() }
+    });
+    DOUBLE_TO_SINGLE: LaneOp = op!(|a: f64| -> u32 {
+        if a.is_nan() { Format::of(F32).narrow_nan(a.to_bits()) as u32 } else { (a as f32).to_bits() }
+    });
     SIGNED_TO_FLOAT: Widths = widths!(|a: i64| -> F { a as F });
     UNSIGNED_TO_FLOAT: Widths = widths!(|a: u64| -> F { a as F });
 }
@@ -129,30 +139,13 @@ fn quotient(a: f64, b: f64) -> u32 {
     }
 }
 
-/// Hosts differ in which NaN an operation gives, so each result is replaced by the GPU's default.
-/// That is done on the bits, because the compiler takes any NaN to be as good as another.
-trait Canonical<Bits> {
-    fn canonical(self) -> Bits;
-}
-
-impl Canonical<u32> for f32 {
-    #[inline(always)]
-    fn canonical(self) -> u32 {
-        if self.is_nan() {
-            0x7fff_ffff
-        } else {
-            self.to_bits()
-        }
-    }
-}
-
-impl Canonical<u64> for f64 {
-    #[inline(always)]
-    fn canonical(self) -> u64 {
-        if self.is_nan() {
-            super::rounding::DOUBLE_NAN
-        } else {
-            self.to_bits()
-        }
+/// The result of a `.ftz` operation, given also that of one which is twice as large. That one keeps
+/// all its bits where the result is just short of normal, as a GPU does when it decides to flush.
+#[inline(always)]
+fn flushed(result: f32, doubled: f32) -> u32 {
+    if doubled.abs() < 2.0 * f32::MIN_POSITIVE {
+        result.to_bits() & 1 << 31
+    } else {
+        result.of([])
     }
 }

@@ -7,6 +7,7 @@
 pub(crate) mod float;
 pub(crate) mod integer;
 pub(crate) mod lanes;
+mod nan;
 mod rounding;
 pub(crate) mod rows;
 

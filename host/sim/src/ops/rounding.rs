@@ -3,9 +3,8 @@
 //! Every format narrower than `f64` is computed in `f64` and rounded once. An inexact `f64` is
 //! first made odd, which keeps enough of what was lost for any later rounding to be right.
 
+use super::nan::QUIET_NAN;
 use crate::ptx::Type;
-
-pub(super) const DOUBLE_NAN: u64 = 0xfff8_0000_0000_0000;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) enum Rounding {
@@ -54,6 +53,7 @@ pub(super) struct Format {
 }
 
 impl Format {
+    #[inline(always)]
     pub(super) fn of(ty: Type) -> Self {
         let (exponent_bits, fraction_bits, padding) = match ty {
             Type::F16 => (5, 10, 0),
@@ -131,9 +131,31 @@ impl Format {
             let nearest = matches!(rounding, Rounding::NearestEven | Rounding::NearestAway);
             let infinite = value.is_infinite() || nearest || rounding == away;
             magnitude = self.largest() + u64::from(infinite && !finite);
-        } else if flush && magnitude >> self.fraction_bits == 0 {
+        } else if flush && self.is_tiny(value, rounding) {
             magnitude = 0;
         }
         (magnitude | if negative { self.sign() } else { 0 }) << self.padding
+    }
+
+    /// Whether `.ftz` flushes a result. A GPU first rounds it to all the format's bits, so it also
+    /// flushes some that would round up to the smallest normal number.
+    fn is_tiny(self, value: f64, rounding: Rounding) -> bool {
+        let precision = self.fraction_bits as i32 + 1;
+        let units = rounding.to_integer(value * power_of_two(precision - self.least_exponent()));
+        units.abs() < power_of_two(precision)
+    }
+
+    /// The quiet double with the sign and payload of a NaN of this format.
+    #[inline(always)]
+    pub(super) fn widen_nan(self, bits: u64) -> u64 {
+        let sign = u64::from(bits & self.sign() != 0) << 63;
+        sign | QUIET_NAN | (bits << (52 - self.fraction_bits)) & u64::MAX >> 12
+    }
+
+    /// The quiet NaN with the sign of a double that is one, and as much of its payload as fits.
+    #[inline(always)]
+    pub(super) fn narrow_nan(self, bits: u64) -> u64 {
+        let magnitude = (bits | QUIET_NAN) >> (52 - self.fraction_bits) & (self.sign() - 1);
+        magnitude | ((bits >> 63) * self.sign())
     }
 }

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use gpu_ledger_sim::{Device, Error, Failure, HostMemory, Launch, Options, Result, Stream, inject};
 
-use crate::harness::{Gpu, code, fault_of, line, module_with};
+use crate::harness::{Gpu, code, cuda_ptx, fault_of, line, module_with};
 
 const DEFAULT: Stream = Stream::DEFAULT;
 const HOST: u64 = 0x7f00_0000_0000;
@@ -359,7 +359,7 @@ fn a_fault_spreads_to_siblings_once_it_is_reported() {
 }
 
 #[test]
-fn a_failed_assert_ends_its_own_context_alone() {
+fn a_failed_assert_ends_every_context_too() {
     let fail = ".extern .func __assertfail(.param .b64 a, .param .b64 b, .param .b32 c, \
                 .param .b64 d, .param .b64 e);";
     let gpu = Gpu::new(
@@ -368,7 +368,7 @@ fn a_failed_assert_ends_its_own_context_alone() {
     );
     let sibling = gpu.sibling().unwrap();
     assert_eq!(code(gpu.try_run("test", line(1, 1), &[0])), 710);
-    assert_eq!([code(gpu.alloc(4)), code(sibling.sibling())], [710, 0]);
+    assert_eq!([code(gpu.alloc(4)), code(sibling.sibling())], [710; 2]);
 }
 
 #[test]
@@ -427,4 +427,14 @@ fn stream_ordered_memory_is_for_work_that_comes_after_its_allocation() {
         }
         assert_eq!(results.map(code), codes);
     }
+}
+
+#[test]
+fn printing() {
+    let gpu = Gpu::new("strict", &cuda_ptx("control"));
+    gpu.run("printing", line(4, 256), &[0, 0]);
+    let expected = "-1|    1|ff  |0x10000000000|abc|xy|%\n\
+                    -513|  513|ff  |0x10000000000|abc|xy|%\n\
+                    1.500000 +1.23e+04 1e-05 100 -002.500 0x1.8p-1 INF    7\n";
+    assert_eq!(gpu.take_output(), expected);
 }

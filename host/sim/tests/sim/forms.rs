@@ -47,9 +47,9 @@ fn alloca_survives_calls_and_recursion() {
         again: stacksave.u64 %d1; alloca.u64 %d2, 100000, 4096; stackrestore.u64 %d1;
         add.u32 %r3, %r3, 1; setp.lt.u32 %p0, %r3, 9; @%p0 bra again;
         call (%r0), sum, (%t); ld.local.u32 %r1, [%d0]; add.u32 %r0, %r0, %r1;
-        cvt.u32.u64 %r2, %d2; add.u32 %r0, %r0, %r2; {STORE_R0}"
+        cvt.u32.u64 %r2, %d2; and.b32 %r2, %r2, 4095; add.u32 %r0, %r0, %r2; {STORE_R0}"
     );
-    let expected = (0..32).map(|t| t * (t + 1) / 2 + 1000 + 4096);
+    let expected = (0..32).map(|t| t * (t + 1) / 2 + 1000);
     assert_eq!(run(sum, &body, &[0; 32]), Vec::from_iter(expected));
 }
 

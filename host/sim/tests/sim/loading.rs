@@ -224,3 +224,39 @@ fn damaged_modules_never_panic() {
     }
     assert!(loaded > 50, "only {loaded} loaded");
 }
+
+/// NVIDIA's driver refuses each of these but the last two, whose results an H200 does not give.
+#[test]
+fn a_modifier_is_refused_where_the_instruction_or_its_type_lacks_it() {
+    for instruction in [
+        "add.ftz.f64 %d0, %d0, %d0",
+        "mul.sat.bf16 %h0, %h0, %h0",
+        "add.rz.f16 %h0, %h0, %h0",
+        "fma.f32 %r0, %r0, %r0, %r0",
+        "fma.rn.relu.f32 %r0, %r0, %r0, %r0",
+        "div.rn.sat.f32 %r0, %r0, %r0",
+        "div.full.f64 %d0, %d0, %d0",
+        "sqrt.approx.f64 %d0, %d0",
+        "rcp.approx.f64 %d0, %d0",
+        "tanh.approx.ftz.f32 %r0, %r0",
+        "ex2.approx.bf16 %h0, %h0",
+        "min.NaN.f64 %d0, %d0, %d0",
+        "neg.ftz.bf16 %h0, %h0",
+        "cvt.sat.s32.u16 %r0, %h0",
+        "cvt.f32.f64 %r0, %d0",
+        "cvt.rn.f64.f32 %d0, %r0",
+        "cvt.rm.relu.f16.f32 %h0, %r0",
+        "cvt.rn.e4m3x2.f32 %h0, %r0, %r0",
+        "atom.add.s64 %d0, [%out], %d0",
+        "atom.max.noftz.f16 %h0, [%out], %h0",
+        "vadd.u32.u32.u32.sat %r0, %r0, %r0",
+        "vsub.s32.s32.s32.max %r0, %r0, %r0, %r0",
+    ] {
+        let error = refusal(&module_with("", &format!("{instruction};")));
+        let (name, _) = instruction.split_once(' ').unwrap();
+        assert!(
+            error.line == 2 && error.to_string().contains(name),
+            "{error}"
+        );
+    }
+}

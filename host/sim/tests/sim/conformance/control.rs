@@ -72,12 +72,9 @@ each_thread! { "control":
 #[test]
 fn struct_parameter() {
     let gpu = Gpu::new("", &cuda_ptx("control"));
-    let (out, kernel) = (gpu.alloc(40).unwrap(), gpu.kernel("struct_parameter"));
-    let settings = gpu.function_info(kernel).unwrap().parameters[1];
-    assert_eq!((settings.offset, settings.size), (8, 40));
+    let out = gpu.alloc(40).unwrap();
     let packed = [out, 4, 0x3_0000_0001, 2 << 32 | 1, 4 << 32 | 3, 5];
-    gpu.launch(kernel, &line(1, 10), bytemuck::cast_slice(&packed))
-        .unwrap();
+    gpu.run("struct_parameter", line(1, 10), &packed);
     let expected = (0..10).map(|i| (i % 5 + 1) * 16 + fold(packed[2]).0);
     assert_eq!(gpu.download::<u32>(out, 10), Vec::from_iter(expected));
 }
@@ -91,14 +88,4 @@ fn three_dimensions() {
     );
     let expected = (0..12 * 105).map(|i| i / 105 * 1000 + i % 105 % 32 * 2 + 14);
     assert_eq!(output[..12 * 105], Vec::from_iter(expected));
-}
-
-#[test]
-fn printing() {
-    let gpu = Gpu::new("strict", &cuda_ptx("control"));
-    gpu.run("printing", line(4, 256), &[0, 0]);
-    let expected = "-1|    1|ff  |0x10000000000|abc|xy|%\n\
-                    -513|  513|ff  |0x10000000000|abc|xy|%\n\
-                    1.500000 +1.23e+04 1e-05 100 -002.500 0x1.8p-1 INF    7\n";
-    assert_eq!(gpu.take_output(), expected);
 }

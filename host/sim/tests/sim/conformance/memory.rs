@@ -35,18 +35,12 @@ fn vectors() {
 #[test]
 fn module_variables() {
     let gpu = Gpu::new("strict", &cuda_ptx("memory"));
-    let (out, counter) = (
-        gpu.alloc(24).unwrap(),
-        gpu.global(gpu.module, "counter").unwrap(),
-    );
+    let out = gpu.alloc(24).unwrap();
     gpu.run("module_variables", line(2, 3), &[0, out]);
     let weights = [[1, -2, 0], [30, 40, -50]];
     let expected = (0..6).map(|i| weights[i % 2][i % 3] + i32::from(b"ulate"[i % 5]) + 5);
     assert_eq!(gpu.download::<i32>(out, 6), Vec::from_iter(expected));
-    assert_eq!(
-        (counter.bytes, gpu.download::<u32>(counter.base, 1)),
-        (4, vec![6])
-    );
+    assert_eq!(gpu.variable("counter"), 6);
 }
 
 #[test]

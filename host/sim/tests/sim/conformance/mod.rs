@@ -13,17 +13,22 @@ use crate::harness::{Gpu, cuda_ptx, line, random_words};
 const WORDS: usize = 4096;
 const THREADS: usize = 1024;
 
-/// Runs a kernel, on the fast paths and in strict mode, and returns its input and output.
-fn run_with(file: &str, kernel: &str, launch: Launch) -> (Vec<u32>, Vec<u32>) {
+/// Runs a kernel on the fast paths and in strict mode, and returns both outputs.
+pub(crate) fn outputs(file: &str, kernel: &str, launch: Launch) -> [Vec<u32>; 2] {
     let (ptx, input) = (cuda_ptx(file), random_words(WORDS));
-    let [fast, strict] = ["threads=2", "strict"].map(|options| {
+    ["threads=2", "strict"].map(|options| {
         let gpu = Gpu::new(options, &ptx);
         let output = gpu.upload(&[0_u32; WORDS]);
         gpu.run(kernel, launch, &[gpu.upload(&input), output]);
         gpu.download::<u32>(output, WORDS)
-    });
+    })
+}
+
+/// The input and the output of a kernel whose result does not depend on the order of its threads.
+fn run_with(file: &str, kernel: &str, launch: Launch) -> (Vec<u32>, Vec<u32>) {
+    let [fast, strict] = outputs(file, kernel, launch);
     assert_eq!(fast, strict);
-    (input, fast)
+    (random_words(WORDS), fast)
 }
 
 pub(crate) fn run(file: &str, kernel: &str) -> (Vec<u32>, Vec<u32>) {

@@ -15,7 +15,9 @@ fn from_bits(width: u32, each: impl Fn(u64) -> u64) -> Option<u64> {
 fn bit_fields() {
     for (ty, bits) in TYPES.into_iter().filter(|(_, bits)| *bits > 16) {
         let (edges, msb) = (integer_edges(bits), u64::from(bits) - 1);
-        let (operand, count) = ((bits, &edges[..]), (32, COUNTS));
+        // PTX allows up to 255. Beyond that, a GPU takes the low byte only in a 32-bit field.
+        let counts = Vec::from_iter(COUNTS.iter().copied().filter(|n| bits == 32 || *n < 256));
+        let (operand, count) = ((bits, &edges[..]), (32, &counts[..]));
         let extract = |a, position: u64, length: u64| {
             let (position, length) = (position & 255, length & 255);
             let sign = if ty.starts_with('s') && length > 0 {
@@ -163,7 +165,7 @@ fn word_shuffling() {
             |_| Some(expected),
         );
     }
-    let swap = "{ .reg .b16 q<4>; mov.b64 {q0, q1, q2, q3}, a; mov.b64 d, {q3, q0, q1, q2}; }";
+    let swap = ".reg .b16 q<4>; mov.b64 {q0, q1, q2, q3}, a; mov.b64 d, {q3, q0, q1, q2}";
     check(swap, 64, &[(64, &integer_edges(64))], |[a, ..]| {
         Some(a.rotate_left(16))
     });

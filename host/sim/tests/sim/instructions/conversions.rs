@@ -3,7 +3,7 @@
 use rustc_apfloat::ieee::{BFloat, Double, Float8E4M3FN, Float8E5M2, Half, Single};
 use rustc_apfloat::{Float, FloatConvert};
 
-use super::floats::{ROUNDINGS, bits, edges, float, flushed, saturated};
+use super::floats::{ROUNDINGS, bits, bits_from, edges, float, flushed, saturated};
 use super::{check, integer_edges, random_bits};
 
 fn convert<From: FloatConvert<To>, To: Float + FloatConvert<From>>(from: &str, to: &str) {
@@ -32,9 +32,13 @@ fn convert<From: FloatConvert<To>, To: Float + FloatConvert<From>>(from: &str, t
             To::BITS as u32,
             &[(From::BITS as u32, &inputs)],
             |[a, ..]| {
-                Some(bits::<To>(
-                    float::<From>(a).convert_r(round, &mut false).value,
-                ))
+                let result: To = float::<From>(a).convert_r(round, &mut false).value;
+                match (from, to) {
+                    // To and from a double, a NaN keeps its sign and payload.
+                    ("f64", _) | (_, "f64") => Some(result.to_bits() as u64),
+                    ("bf16", "f32") if result.is_nan() => None,
+                    _ => Some(bits(result)),
+                }
             },
         );
     }
@@ -65,6 +69,10 @@ fn conversions_between_floats() {
         &[(32, &[0x3f80_1000, 0xbf80_0fff])],
         |[a, ..]| Some((a + 0x1000) & !0x1fff),
     );
+    for (to, least) in [("f16", 1), ("bf16", 0)] {
+        let code = format!("cvt.rp.ftz.{to}.f32 d, a");
+        check(&code, 16, &[(32, &[1])], |_| Some(least));
+    }
     eight_bit::<Float8E4M3FN>("e4m3x2");
     eight_bit::<Float8E5M2>("e5m2x2");
 }
@@ -118,7 +126,7 @@ fn with_integers<F: Float>(ty: &str) {
             &format!("cvt.{rounding}i.{ty}.{ty} d, a"),
             width,
             &[(width, &floats)],
-            |[a, ..]| Some(bits(float::<F>(a).round_to_integral(round).value)),
+            |[a, ..]| bits_from(float::<F>(a).round_to_integral(round).value, &[a]),
         );
         for size in [16, 32, 64] {
             for sign in ['u', 's'] {

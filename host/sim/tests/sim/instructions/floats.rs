@@ -28,6 +28,16 @@ pub(super) fn bits<F: Float>(value: F) -> u64 {
     }
 }
 
+/// Likewise, given the operands: a double passes their NaN on, and any of them if they differ.
+pub(super) fn bits_from<F: Float>(value: F, operands: &[u64]) -> Option<u64> {
+    let passes_on = |bits: &&u64| F::BITS == 64 && value.is_nan() && float::<F>(**bits).is_nan();
+    let mut nans = operands.iter().filter(passes_on).map(|nan| nan | 1 << 51);
+    match nans.next() {
+        Some(first) => nans.all(|other| other == first).then_some(first),
+        None => Some(bits(value)),
+    }
+}
+
 pub(super) fn edges<F: Float>() -> Vec<u64> {
     let [normal, one, half, largest] = [
         F::smallest_normalized(),
@@ -55,7 +65,7 @@ pub(super) fn edges<F: Float>() -> Vec<u64> {
         .into_iter()
         .flat_map(|bits| [bits, bits | 1 << (F::BITS - 1)]);
     signs
-        .chain([bits(F::NAN)])
+        .chain([bits(F::NAN), largest + 6])
         .chain(near_one)
         .chain(random_bits(3))
         .collect()
@@ -106,19 +116,24 @@ fn arithmetic<F: Float>(ty: &str, roundings: &[(&str, Round)], modifiers: &[&str
                     }
                 };
                 let code = format!("{name}.{rounding}{modifier}.{ty} d, {operands}");
-                check(
-                    &code,
-                    width,
-                    &vec![(width, &edges[..]); operands.split(',').count()],
-                    |case| {
-                        let result = flush(reference(case.map(float).map(flush), *round));
-                        Some(bits(if *modifier == ".sat" {
-                            saturated(result)
-                        } else {
-                            result
-                        }))
-                    },
-                );
+                let count = operands.split(',').count();
+                check(&code, width, &vec![(width, &edges[..]); count], |case| {
+                    let operands = case.map(float).map(flush);
+                    let mut result = reference(operands, *round);
+                    // A GPU flushes what is subnormal when rounded with no limit on its exponent.
+                    if *modifier == ".ftz" && result.is_smallest_normalized() && name != "rcp" {
+                        let [a, b, c, e] = operands;
+                        let b = if index < 2 { b.scalbn(1) } else { b };
+                        let doubled = reference([a.scalbn(1), b, c.scalbn(1), e], *round);
+                        if doubled.is_finite() {
+                            result = doubled.scalbn_r(-1, Round::TowardZero);
+                        }
+                    }
+                    match *modifier {
+                        ".sat" => Some(bits(saturated(result))),
+                        _ => bits_from(flush(result), &case[..count]),
+                    }
+                });
             }
         }
     }
@@ -306,13 +321,12 @@ fn ordering<F: Float>(ty: &str) {
     for (name, pick) in [("min", F::minimum as fn(F, F) -> F), ("max", F::maximum)] {
         check(&format!("{name}.{ty} d, a, b"), width, &operands, |case| {
             let [a, b, ..] = case.map(float::<F>);
-            Some(bits(if a.is_nan() {
-                b
-            } else if b.is_nan() {
-                a
-            } else {
-                pick(a, b)
-            }))
+            let picked = match (a.is_nan(), b.is_nan()) {
+                (true, _) => b,
+                (_, true) => a,
+                _ => pick(a, b),
+            };
+            bits_from(picked, &case[..2])
         });
         if width < 64 {
             check(
@@ -327,7 +341,7 @@ fn ordering<F: Float>(ty: &str) {
         &format!("abs.{ty} d, a; neg.{ty} d, d"),
         width,
         &operands[..1],
-        |[a, ..]| Some(a | 1 << (width - 1)),
+        |[a, ..]| (!float::<F>(a).is_nan()).then_some(a | 1 << (width - 1)),
     );
     if width > 16 {
         check(

@@ -275,12 +275,12 @@ fn conversions() {
                 |[a, ..]| Some(number(to, number(from, a) as u64) as u64),
             );
             let least = number(to, 1 << (bits - 1)).min(0);
-            check(
-                &format!("cvt.sat.{to}.{from} d, a"),
-                64,
-                &[(64, &edges)],
-                |[a, ..]| Some(number(from, a).clamp(least, least + i128::from(mask(bits))) as u64),
-            );
+            let clamp = |a| number(from, a).clamp(least, least + i128::from(mask(bits)));
+            // `.sat` is refused where every value fits.
+            if edges.iter().any(|a| clamp(*a) != number(from, *a)) {
+                let code = format!("cvt.sat.{to}.{from} d, a");
+                check(&code, 64, &[(64, &edges)], |[a, ..]| Some(clamp(a) as u64));
+            }
         }
     }
     check(

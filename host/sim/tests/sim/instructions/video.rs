@@ -76,11 +76,11 @@ fn arithmetic_on_words_halves_and_bytes() {
                 });
             }
             if name != "vavrg" {
-                check_words(&format!("{name}{types}.sat d, a, b"), |a, b, _| {
-                    clamp(lane(a, b, 32, 0), 32, d)
+                check_words(&format!("{name}{types} d, a, b"), |a, b, _| {
+                    lane(a, b, 32, 0)
                 });
-                check_words(&format!("{name}{types}.max d, a, b, c"), |a, b, c| {
-                    lane(a, b, 32, 0).max(part(c, 32, 0, d))
+                check_words(&format!("{name}{types}.add d, a, b, c"), |a, b, c| {
+                    lane(a, b, 32, 0) + c as i64
                 });
             }
         }
@@ -89,8 +89,8 @@ fn arithmetic_on_words_halves_and_bytes() {
 
 #[test]
 fn selectors_and_masks() {
-    check_words("vsub.s32.u32.s32.sat d.b2, a.h1, b.b3, c", |a, b, c| {
-        let byte = clamp(part(a, 16, 1, false) - part(b, 8, 3, true), 8, true);
+    check_words("vsub.s32.u32.s32 d.b2, a.h1, b.b3, c", |a, b, c| {
+        let byte = part(a, 16, 1, false) - part(b, 8, 3, true);
         c as i64 & !0xff_0000 | (byte & 0xff) << 16
     });
     check_words("vmax4.u32.u32.u32 d.b30, a.b7001, b.b2666, c", |a, b, c| {

@@ -1,11 +1,15 @@
 //! Short ways to set up a device, launch a kernel and look at the result.
 
+mod inputs;
+
 use std::ops::Deref;
 
 use bytemuck::Pod;
 use gpu_ledger_sim::{
     Device, Error, Fault, Function, Launch, Limit, Module, Options, Result, Stream,
 };
+
+pub(crate) use self::inputs::*;
 
 /// A device with one module loaded, and all the stack that a thread can have.
 pub(crate) struct Gpu {
@@ -19,10 +23,6 @@ impl Deref for Gpu {
     fn deref(&self) -> &Device {
         &self.device
     }
-}
-
-pub(crate) fn line(blocks: u32, threads: u32) -> Launch {
-    Launch::new([blocks, 1, 1], [threads, 1, 1])
 }
 
 impl Gpu {
@@ -59,19 +59,24 @@ impl Gpu {
         values
     }
 
-    /// Packs scalar arguments, each cut to its parameter's size.
-    pub(crate) fn pack(&self, name: &str, arguments: &[u64]) -> Vec<u8> {
+    /// The value of a variable of the module.
+    pub(crate) fn variable(&self, name: &str) -> u32 {
+        let variable = self.global(self.module, name).unwrap();
+        assert_eq!(variable.bytes, 4);
+        self.download(variable.base, 1)[0]
+    }
+
+    /// Packs an argument for each parameter, cut to its size. The last may take several.
+    fn pack(&self, name: &str, arguments: &[u64]) -> Vec<u8> {
         let info = self.function_info(self.kernel(name)).unwrap();
-        assert_eq!(
-            arguments.len(),
-            info.parameters.len(),
-            "arguments of {name}"
-        );
-        let mut packed = Vec::new();
-        for (parameter, argument) in info.parameters.iter().zip(arguments) {
+        let (mut packed, mut taken) = (Vec::new(), 0);
+        for (index, parameter) in info.parameters.iter().enumerate() {
+            let size = parameter.size as usize;
             packed.resize(parameter.offset as usize, 0);
-            packed.extend(&argument.to_le_bytes()[..parameter.size as usize]);
+            packed.extend(&bytemuck::cast_slice(&arguments[index..])[..size]);
+            taken += size.div_ceil(8);
         }
+        assert_eq!(arguments.len(), taken, "arguments of {name}");
         packed
     }
 
@@ -85,33 +90,6 @@ impl Gpu {
         self.try_run(name, launch, arguments)
             .unwrap_or_else(|error| panic!("{error}"));
     }
-}
-
-/// The PTX that NVRTC made of a file in `tests/cuda`. `SIM_TEST_PTX` names another folder of it,
-/// to run the same tests on a build with other options.
-pub(crate) fn cuda_ptx(file: &str) -> String {
-    let committed = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cuda/ptx");
-    let folder = std::env::var("SIM_TEST_PTX").unwrap_or_else(|_| committed.into());
-    std::fs::read_to_string(format!("{folder}/{file}.ptx")).unwrap()
-}
-
-/// The same well-mixed words on every run.
-pub(crate) fn random_words(count: usize) -> Vec<u32> {
-    let mix = |bits: u64| (bits ^ bits >> 31).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-    (1..=count as u64)
-        .map(|index| (mix(mix(mix(index))) >> 32) as u32)
-        .collect()
-}
-
-/// A module whose kernel `test` has one pointer parameter, already loaded into `%out`, and its
-/// thread's index in `%t`. `body` starts on line 2.
-pub(crate) fn module_with(globals: &str, body: &str) -> String {
-    format!(
-        ".version 8.0 .target sm_90 .address_size 64 {globals} \
-         .visible .entry test(.param .u64 out) {{ \
-         .reg .pred %p<8>; .reg .b16 %h<8>; .reg .b32 %t, %r<8>; .reg .b64 %out, %d<8>; \
-         ld.param.u64 %out, [out]; mov.u32 %t, %tid.x;\n{body}\n}}"
-    )
 }
 
 pub(crate) fn fault_of(result: Result<()>) -> Fault {
