@@ -9,11 +9,14 @@ use super::{Step, Stop};
 use crate::workers::lock;
 
 const PAGE_WORDS: usize = 1024;
-/// A wave ends when a worker has copied this many pages, or touched the second number.
+/// A wave ends when a worker has touched this many pages, or copied the second number.
+const PAGES_PER_WAVE: usize = 4096;
 const COPIES_PER_WAVE: usize = 1024;
-const PAGES_PER_WAVE: usize = 4 * COPIES_PER_WAVE;
+/// It ends sooner if the pages are written in full. Few of those will be written again, and the
+/// copies of a short wave stay in the host's cache.
+const FULL_COPIES_PER_WAVE: usize = 256;
 /// A wave is given up if a worker's last blocks take it past this many.
-const MOST_PAGES: usize = 16 * COPIES_PER_WAVE;
+const MOST_PAGES: usize = 4 * PAGES_PER_WAVE;
 /// An allocation that is read this often, and not written, is taken to be an input.
 const TRIAL_READS: u32 = 256;
 
@@ -41,6 +44,8 @@ type Marks = [u64; PAGE_WORDS / 64];
 
 struct Page<'a> {
     cells: &'a [AtomicU32],
+    /// Its allocation, and its number there.
+    place: (usize, usize),
     read: Marks,
     written: Marks,
     /// When its old words were copied, and what they were.
@@ -77,6 +82,7 @@ pub(super) struct Footprint<'a> {
     allocations: Vec<Allocation<'a>>,
     pages: Vec<Page<'a>>,
     saved: Vec<u32>,
+    written_words: usize,
 }
 
 impl<'a> Footprint<'a> {
@@ -87,14 +93,18 @@ impl<'a> Footprint<'a> {
             allocations: Vec::new(),
             pages: Vec::new(),
             saved: spare_buffers().pop().unwrap_or_default(),
+            written_words: 0,
         }
     }
 
-    pub(super) fn may_continue(&self) -> bool {
-        if self.pages.len() >= PAGES_PER_WAVE || self.saved.len() >= COPIES_PER_WAVE * PAGE_WORDS {
-            self.wave.ending.store(true, Relaxed);
-        }
-        !self.wave.ending.load(Relaxed) && !self.is_abandoned()
+    /// The share of the wave that this worker has left, unless the wave is ending.
+    pub(super) fn room(&self) -> Option<f32> {
+        let share = |count: usize, most: usize| count as f32 / most as f32;
+        let full_words = self.saved.len().min(self.written_words);
+        let used = share(self.pages.len(), PAGES_PER_WAVE)
+            .max(share(self.saved.len(), COPIES_PER_WAVE * PAGE_WORDS))
+            .max(share(full_words, FULL_COPIES_PER_WAVE * PAGE_WORDS));
+        (used < 1.0 && !self.wave.is_ending()).then_some(1.0 - used)
     }
 
     pub(super) fn is_abandoned(&self) -> bool {
@@ -141,6 +151,7 @@ impl<'a> Footprint<'a> {
     pub(super) fn note(&mut self, Watched(index): Watched, words: Range<usize>, write: bool) {
         let allocation = &mut self.allocations[index];
         allocation.trial_reads = allocation.trial_reads.saturating_add(1);
+        self.written_words += if write { words.len() } else { 0 };
         let Range { mut start, end } = words;
         while start < end {
             let number = start / PAGE_WORDS;
@@ -170,6 +181,7 @@ impl<'a> Footprint<'a> {
         let rest = &allocation.cells[number * PAGE_WORDS..];
         self.pages.push(Page {
             cells: &rest[..rest.len().min(PAGE_WORDS)],
+            place: (index, number),
             read: Marks::default(),
             written: Marks::default(),
             copy: None,
@@ -213,12 +225,18 @@ impl Drop for Footprint<'_> {
 type Visit<'f, 'a> = (&'f Page<'a>, &'f [u32]);
 
 impl Wave {
-    pub(super) fn abandon(&self) {
-        self.abandoned.store(true, Relaxed);
+    /// Lets no more blocks start. Those of an abandoned wave also stop where they are.
+    pub(super) fn end(&self, abandon: bool) {
+        self.abandoned.fetch_or(abandon, Relaxed);
+        self.ending.store(true, Relaxed);
+    }
+
+    pub(super) fn is_ending(&self) -> bool {
+        self.ending.load(Relaxed)
     }
 
     /// Keeps or undoes what the workers did, and makes ready for the next wave.
-    pub(super) fn settle(&self, footprints: &mut [Footprint<'_>]) -> Verdict {
+    pub(super) fn settle(&self, footprints: &mut [&mut Footprint<'_>]) -> Verdict {
         let mut written = Vec::new();
         for allocation in footprints.iter().flat_map(|one| &one.allocations) {
             written.extend(allocation.written.then_some(allocation.cells));
@@ -233,7 +251,7 @@ impl Wave {
         }
 
         let mut visits: Vec<Visit<'_, '_>> = Vec::new();
-        for Footprint { pages, saved, .. } in footprints.iter() {
+        for Footprint { pages, saved, .. } in footprints.iter().map(|one| &**one) {
             visits.extend(pages.iter().map(|page| (page, &saved[..])));
         }
         visits.sort_by_key(|(page, _)| page.cells.as_ptr());
@@ -248,14 +266,17 @@ impl Wave {
             by_page().for_each(undo);
         }
 
-        self.ending.store(false, Relaxed);
         for footprint in footprints {
-            footprint.pages.clear();
+            for Page { place, .. } in footprint.pages.drain(..) {
+                footprint.allocations[place.0].positions[place.1] = 0;
+            }
             footprint.saved.clear();
+            footprint.written_words = 0;
             for allocation in &mut footprint.allocations {
-                (allocation.unwatched, allocation.positions) = (false, Vec::new());
+                allocation.unwatched = false;
             }
         }
+        self.ending.store(false, Relaxed);
         verdict
     }
 }

@@ -7,8 +7,9 @@
 //! Noting each word of an irregular access costs as much as the access. So at first such an access
 //! is noted as one range, and workers that seem to meet get a second try with exact notes.
 
-use std::sync::Mutex;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Condvar, Mutex, PoisonError};
+use std::time::{Duration, Instant};
 
 use super::Grid;
 use super::block::Block;
@@ -25,6 +26,10 @@ const WORTHWHILE_STEPS: u64 = if cfg!(fuzzing) { 1 } else { 50_000 };
 const LOOP_FACTOR: u64 = 32;
 /// A worker takes blocks until it has run about this many warp instructions in one go.
 const STEPS_PER_CLAIM: u64 = 100_000;
+/// Smaller claims would share most of their pages, which each worker then copies.
+const LEAST_ROOM_PER_CLAIM: f32 = 1.0 / 32.0;
+/// How long a worker stays awake for the next wave. Waking it can take as long as that.
+const PATIENCE: Duration = Duration::from_micros(200);
 
 fn worker_count(grid: &Grid, options: &Options) -> usize {
     let blocks = &grid.program.blocks;
@@ -52,76 +57,128 @@ pub(super) fn run(grid: &Grid, memory: &Memory, options: &Options, steps: &mut u
     if count == 1 {
         return 0;
     }
-    let (wave, program) = (Wave::default(), &grid.program);
-    let mut footprints = Vec::from_iter((0..count).map(|_| Footprint::new(&wave)));
-    let mut done = 0;
-    while done < grid.blocks() {
-        let crew = Crew {
-            grid,
-            memory,
-            options,
-            wave: &wave,
-            rough: !program.interleaved.load(Relaxed),
-            size: count as u64,
-            next: done.into(),
-            steps: 0.into(),
-            idle: footprints.into(),
-            finished: Vec::new().into(),
-        };
-        workers::run(count, || crew.work());
-        footprints = std::mem::take(&mut lock(&crew.finished));
-        footprints.append(&mut lock(&crew.idle));
-        match wave.settle(&mut footprints) {
-            Verdict::Kept => {
-                done = crew.next.into_inner().min(grid.blocks());
-                *steps += crew.steps.into_inner();
-            }
-            Verdict::Unwatched => {}
-            Verdict::Met if crew.rough => program.interleaved.store(true, Relaxed),
-            Verdict::Met | Verdict::Abandoned => {
-                program.serial.store(true, Relaxed);
-                break;
-            }
-        }
-    }
-    done
+    let wave = Wave::default();
+    let crew = Crew {
+        grid,
+        memory,
+        options,
+        wave: &wave,
+        size: count as u64,
+        seats: 0.into(),
+        next: 0.into(),
+        roll: Mutex::new(Roll {
+            footprints: Vec::from_iter((0..count).map(|_| Some(Footprint::new(&wave)))),
+            ..Roll::default()
+        }),
+        settled: Condvar::new(),
+    };
+    workers::run(count, || crew.work());
+    let roll = lock(&crew.roll);
+    *steps += roll.steps;
+    roll.done
 }
 
-/// The workers of one wave.
+/// The workers of one launch. A wave waits only for those that have joined it.
 struct Crew<'a> {
     grid: &'a Grid,
     memory: &'a Memory,
     options: &'a Options,
     wave: &'a Wave,
-    rough: bool,
     size: u64,
+    /// How many workers have started.
+    seats: AtomicUsize,
     /// The first block that no worker has claimed.
     next: AtomicU64,
-    steps: AtomicU64,
-    idle: Mutex<Vec<Footprint<'a>>>,
-    finished: Mutex<Vec<Footprint<'a>>>,
+    roll: Mutex<Roll<'a>>,
+    settled: Condvar,
 }
 
-impl Crew<'_> {
+/// Where the launch stands.
+#[derive(Default)]
+struct Roll<'a> {
+    /// Each worker's, unless it is in the wave.
+    footprints: Vec<Option<Footprint<'a>>>,
+    /// The blocks of the waves that were kept.
+    done: u64,
+    steps: u64,
+    steps_of_wave: u64,
+    is_over: bool,
+}
+
+/// Ends the launch when a worker returns or panics, so that no other waits for it.
+struct Dismissal<'c, 'a>(&'c Crew<'a>);
+
+impl Drop for Dismissal<'_, '_> {
+    fn drop(&mut self) {
+        lock(&self.0.roll).is_over = true;
+        self.0.settled.notify_all();
+    }
+}
+
+impl<'a> Crew<'a> {
     fn work(&self) {
-        let Some(mut footprint) = lock(&self.idle).pop() else {
-            return;
-        };
-        footprint.rough = self.rough;
+        let (_dismissal, seat) = (Dismissal(self), self.seats.fetch_add(1, Relaxed));
         // Made and dropped by the thread that uses it, so that it shares no cache line with another.
         let mut block = Block::new(self.grid, self.memory, self.options);
-        block.footprint = Some(footprint);
-        match self.run_blocks(&mut block) {
-            Some(steps) => drop(self.steps.fetch_add(steps, Relaxed)),
-            None => self.wave.abandon(),
+        let mut pace = Pace::default();
+        while let Some(footprint) = self.join(seat) {
+            block.footprint = Some(footprint);
+            let steps = self.run_blocks(&mut block, &mut pace);
+            self.leave(seat, block.footprint.take(), steps);
         }
-        lock(&self.finished).extend(block.footprint.take());
+    }
+
+    /// Waits for a wave that has room, unless the launch is over.
+    fn join(&self, seat: usize) -> Option<Footprint<'a>> {
+        let start = Instant::now();
+        while self.wave.is_ending() && start.elapsed() < PATIENCE {
+            std::thread::yield_now();
+        }
+        let must_wait = |roll: &mut Roll<'_>| self.wave.is_ending() && !roll.is_over;
+        let roll = self.settled.wait_while(lock(&self.roll), must_wait);
+        let mut roll = roll.unwrap_or_else(PoisonError::into_inner);
+        if roll.is_over {
+            return None;
+        }
+        let mut footprint = roll.footprints[seat].take()?;
+        footprint.rough = !self.grid.program.interleaved.load(Relaxed);
+        Some(footprint)
+    }
+
+    /// Ends the wave. The last worker to leave settles it.
+    fn leave(&self, seat: usize, footprint: Option<Footprint<'a>>, steps: Option<u64>) {
+        let roll = &mut *lock(&self.roll);
+        let rough = footprint.as_ref().is_some_and(|footprint| footprint.rough);
+        roll.footprints[seat] = footprint;
+        roll.steps_of_wave += steps.unwrap_or(0);
+        self.wave.end(steps.is_none());
+        let all: Option<Vec<_>> = roll.footprints.iter_mut().map(Option::as_mut).collect();
+        let Some(mut footprints) = all else { return };
+
+        let (program, steps) = (&self.grid.program, std::mem::take(&mut roll.steps_of_wave));
+        match self.wave.settle(&mut footprints) {
+            Verdict::Kept => {
+                roll.done = self.next.load(Relaxed).min(self.grid.blocks());
+                roll.steps += steps;
+                roll.is_over |= roll.done == self.grid.blocks();
+            }
+            Verdict::Unwatched => {}
+            Verdict::Met if rough => program.interleaved.store(true, Relaxed),
+            Verdict::Met | Verdict::Abandoned => {
+                program.serial.store(true, Relaxed);
+                roll.is_over = true;
+            }
+        }
+        self.next.store(roll.done, Relaxed);
+        self.settled.notify_all();
     }
 
     /// Returns their steps, unless one could not finish.
-    fn run_blocks(&self, block: &mut Block<'_>) -> Option<u64> {
-        let (total, mut claim, mut steps) = (self.grid.blocks(), 1, 0);
-        while block.footprint.as_ref()?.may_continue() {
+    fn run_blocks(&self, block: &mut Block<'_>, pace: &mut Pace) -> Option<u64> {
+        let (total, mut steps) = (self.grid.blocks(), 0);
+        while let Some(room) = block.footprint.as_ref()?.room() {
+            let left = total.saturating_sub(self.next.load(Relaxed));
+            let claim = pace.claim(room).min(left / (4 * self.size)).max(1);
             let first = self.next.fetch_add(claim, Relaxed);
             if first >= total {
                 break;
@@ -134,10 +191,27 @@ impl Crew<'_> {
                 }
                 steps += block.steps;
             }
-            claim = (STEPS_PER_CLAIM / block.steps.max(1))
-                .min((total - first) / (4 * self.size))
-                .max(1);
+            pace.steps = block.steps;
+            if let Some(left) = block.footprint.as_ref()?.room() {
+                pace.room = (room - left) / claim as f32;
+            }
         }
         Some(steps)
+    }
+}
+
+/// What a worker's last claim cost.
+#[derive(Default)]
+struct Pace {
+    /// The steps of one block, and its share of a wave.
+    steps: u64,
+    room: f32,
+}
+
+impl Pace {
+    /// The blocks to take next. Claims shrink as the wave fills, so that its workers end together.
+    fn claim(&self, room: f32) -> u64 {
+        let by_steps = STEPS_PER_CLAIM.checked_div(self.steps).unwrap_or(1);
+        by_steps.min(((room / 2.0).max(LEAST_ROOM_PER_CLAIM) / self.room) as u64)
     }
 }

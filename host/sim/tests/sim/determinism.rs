@@ -131,6 +131,35 @@ fn a_block_sees_nothing_of_the_one_before() {
     );
 }
 
+/// Each worker's share of the 8 MiB takes several waves. What goes wrong in a late one must undo that
+/// one alone.
+#[test]
+fn a_long_launch_keeps_the_waves_before_a_race_or_an_atomic() {
+    const BLOCKS: u32 = 2048;
+    let start = random_words(BLOCKS as usize * 1024 + 1);
+    for late in [
+        "",
+        "@%p0 ld.u32 %r2, [%d0+-4096];",
+        "@%p0 ld.u32 %r2, [%d0+4]; @%p0 ld.u32 %r2, [input]; @%p0 st.u32 [input], %r0;",
+        "@%p0 atom.add.u32 %r2, [input], 1;",
+    ] {
+        let body = format!(
+            "mov.u32 %r7, %ctaid.x; mad.lo.u32 %r0, %r7, 1024, %t; mad.wide.u32 %d0, %r0, 4, %out;
+            setp.gt.u32 %p0, %r7, 1800; ld.u32 %r2, [input]; {late}
+            ld.u32 %r1, [%d0]; add.u32 %r1, %r1, %r2; st.u32 [%d0], %r1;"
+        );
+        let [in_order, two, five] = [1, 2, 5].map(|threads| {
+            let ptx = module_with(".global .u32 input = 1;", &body);
+            let gpu = Gpu::new(&format!("threads={threads}"), &ptx);
+            let words = gpu.upload(&start);
+            gpu.run("test", line(BLOCKS, 1024), &[words]);
+            gpu.download::<u32>(words, start.len())
+        });
+        assert!(two == in_order && five == in_order, "{late}");
+        assert_eq!(in_order[1800 * 1024], start[1800 * 1024].wrapping_add(1));
+    }
+}
+
 #[test]
 fn large_copies_and_fills_are_shared_out_to_the_byte() {
     let words = random_words(1 << 20);
