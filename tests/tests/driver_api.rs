@@ -292,6 +292,15 @@ fn an_event_orders_two_streams_and_a_callback_sees_their_work() {
 }
 
 #[test]
+fn text_that_is_no_module_is_refused() {
+    let _own = Own::new();
+    for text in [c"", c"rubbish"] {
+        let code = unsafe { cuModuleLoadData(&mut null_mut(), text.as_ptr().cast()) };
+        assert_eq!(code, CUDA_ERROR_INVALID_IMAGE);
+    }
+}
+
+#[test]
 fn the_error_log_says_where_the_ptx_is_wrong() {
     use CUjit_option::{CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
     let _own = Own::new();

@@ -124,6 +124,7 @@ fn contexts_modules_and_launches() {
             cuCtxCreate_v4(&mut null_mut(), &[0, 0, 8], 0, 0) => CUDA_ERROR_NOT_SUPPORTED;
             cuCtxSetLimit(CU_LIMIT_STACK_SIZE, 4096) => CUDA_SUCCESS;
             cuCtxSetLimit(CU_LIMIT_DEV_RUNTIME_SYNC_DEPTH, 4) => CUDA_ERROR_UNSUPPORTED_LIMIT;
+            cuCtxGetLimit(&mut 0, CU_LIMIT_DEV_RUNTIME_SYNC_DEPTH) => CUDA_ERROR_UNSUPPORTED_LIMIT;
             cuModuleGetGlobal_v2(null_mut(), null_mut(), module, counter) => CUDA_ERROR_INVALID_VALUE;
             cuModuleUnload(get(|out| cuLibraryGetModule(out, library))) => CUDA_ERROR_NOT_PERMITTED;
             cuLibraryUnload(module) => CUDA_ERROR_INVALID_HANDLE;

@@ -34,6 +34,10 @@ pub(super) fn load(image: &[u8], tuning: Tuning) -> Result<Handle> {
     }
     let text = image.split(|&byte| byte == 0).next().unwrap_or_default();
     let text = String::from_utf8_lossy(text);
+    if !text.contains(".version") {
+        let detail = "the module is neither machine code nor PTX, which begins with `.version`";
+        return Err(refusal(status::INVALID_IMAGE, detail));
+    }
     let module = context.device.load_module(&text)?;
     let handle = Handle(module.to_raw() as usize);
     let functions = functions(&context.device, module, &text, tuning).inspect_err(|_| {
