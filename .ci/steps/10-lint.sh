@@ -2,6 +2,7 @@
 cargo fmt --all --check
 cargo deny --locked check --hide-inclusion-graph licenses bans sources
 cargo clippy --locked --workspace --all-targets --all-features -- -D warnings
+cargo clippy --locked --workspace --test ptx --all-features -- -D warnings
 RUSTDOCFLAGS="-D warnings" cargo doc --locked --workspace --no-deps --all-features
 
 for fuzz in fuzz/*/Cargo.toml; do

@@ -17,5 +17,8 @@ done
 SIM_TEST_PTX=$built/debug cargo test --locked --workspace --test sim -- --quiet \
   conformance:: bugs:: --skip cooperation::tiles --skip cooperation::grid_barrier
 
+# It accepts the PTX that the tests write by hand, too.
+GPU_LEDGER_DEVICE=sim GPU_LEDGER_PTXAS=$(command -v ptxas) cargo test --locked --workspace --test ptx -- --quiet
+
 # With ptxas at hand, the simulator holds launches to their registers.
 cargo test --locked --workspace --test startup -- --ignored

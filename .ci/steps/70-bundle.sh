@@ -22,6 +22,7 @@ fails_saying "it needs a CUDA GPU" env CUDA_VISIBLE_DEVICES= GPU_LEDGER_DEVICE=s
 
 env -i PATH=/usr/bin:/bin ./run.sh --simulator
 grep -q '^PASSED .*no figure here is a GPU figure' results/report.txt
+grep -q '^ptx: ok' results/report.txt
 [[ $(grep -c 'not judged$' results/report.txt) == 4 ]]
 
 # One wrong value fails the comparison, and names its kernel.

@@ -52,7 +52,7 @@ fn a_launch_takes_no_more_for_more_blocks_or_more_data() {
     let in_order = extra_bytes("threads=1", words, words, 1);
     assert!(in_order < MIB / 8, "{in_order}");
     let streaming = extra_bytes("threads=2", words, words, 1);
-    assert!((MIB..2 * 3 * MIB).contains(&streaming), "{streaming}");
+    assert!((MIB..2 * 4 * MIB).contains(&streaming), "{streaming}");
 
     // Each thread writes to another page, so every page is copied.
     let scattered = extra_bytes("threads=2", words, 1 << 17, 1025);

@@ -1,5 +1,5 @@
 //! The simulator's tests of what PTX means, run through the driver. On a GPU they show that the
-//! results which the simulator is held to are the hardware's. They need compute capability 9.0.
+//! results which the simulator is held to are the hardware's.
 
 #[path = "../../../host/sim/tests/sim/conformance/mod.rs"]
 mod conformance;

@@ -41,6 +41,10 @@ tests() {
   for program in "$programs"/tests/*; do
     name=${program##*/} skips=()
     log=results/test-$name.log
+    if [[ $name == ptx ]] && reason=$(hardware lacks) && [[ $reason ]]; then
+      echo "$name: left out: $reason"
+      continue
+    fi
     while read -r owner test reason; do
       [[ $owner == "$name" ]] || continue
       skips+=(--skip "$test")

@@ -97,14 +97,13 @@ impl<'a> Footprint<'a> {
         }
     }
 
-    /// The share of the wave that this worker has left, unless the wave is ending.
-    pub(super) fn room(&self) -> Option<f32> {
+    /// The share of a wave that this worker has left. Its last blocks can take that below 0.
+    pub(super) fn room(&self) -> f32 {
         let share = |count: usize, most: usize| count as f32 / most as f32;
         let full_words = self.saved.len().min(self.written_words);
-        let used = share(self.pages.len(), PAGES_PER_WAVE)
+        1.0 - share(self.pages.len(), PAGES_PER_WAVE)
             .max(share(self.saved.len(), COPIES_PER_WAVE * PAGE_WORDS))
-            .max(share(full_words, FULL_COPIES_PER_WAVE * PAGE_WORDS));
-        (used < 1.0 && !self.wave.is_ending()).then_some(1.0 - used)
+            .max(share(full_words, FULL_COPIES_PER_WAVE * PAGE_WORDS))
     }
 
     pub(super) fn is_abandoned(&self) -> bool {

@@ -176,7 +176,8 @@ impl<'a> Crew<'a> {
     /// Returns their steps, unless one could not finish.
     fn run_blocks(&self, block: &mut Block<'_>, pace: &mut Pace) -> Option<u64> {
         let (total, mut steps) = (self.grid.blocks(), 0);
-        while let Some(room) = block.footprint.as_ref()?.room() {
+        let mut room = block.footprint.as_ref()?.room();
+        while room > 0.0 && !self.wave.is_ending() {
             let left = total.saturating_sub(self.next.load(Relaxed));
             let claim = pace.claim(room).min(left / (4 * self.size)).max(1);
             let first = self.next.fetch_add(claim, Relaxed);
@@ -191,10 +192,8 @@ impl<'a> Crew<'a> {
                 }
                 steps += block.steps;
             }
-            pace.steps = block.steps;
-            if let Some(left) = block.footprint.as_ref()?.room() {
-                pace.room = (room - left) / claim as f32;
-            }
+            let before = std::mem::replace(&mut room, block.footprint.as_ref()?.room());
+            (pace.steps, pace.room) = (block.steps, (before - room) / claim as f32);
         }
         Some(steps)
     }

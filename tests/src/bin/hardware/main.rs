@@ -14,14 +14,15 @@ use std::fs;
 use std::path::Path;
 use std::process::ExitCode;
 
+use cust::device::DeviceAttribute;
 use gpu_ledger::{Backend, CudaKernelProvider};
 
 use crate::record::Record;
 
 type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
 
-const USAGE: &str = "usage: hardware device | record FILE | compare KERNELS REFERENCE FILE | \
-                     speed TWINS | overhead";
+const USAGE: &str = "usage: hardware device | lacks | record FILE | \
+                     compare KERNELS REFERENCE FILE | speed TWINS | overhead";
 
 const SIMULATOR: &str = "the simulator (no figure here is a GPU figure)";
 
@@ -40,6 +41,7 @@ fn run(arguments: &[&str]) -> Result {
     let provider = || CudaKernelProvider::new(0);
     match *arguments {
         ["device"] => println!("{}", describe(&provider()?)?),
+        ["lacks"] => print!("{}", lacks(&provider()?)?),
         ["record", file] => fs::write(file, cases::record(&provider()?)?.to_string())?,
         ["compare", kernels, reference, other] => {
             let (reference, other) = (load(reference)?, load(other)?);
@@ -72,6 +74,20 @@ fn describe(provider: &CudaKernelProvider) -> Result<String> {
     let (name, version) = (provider.device().name()?, cust::CudaApiVersion::get()?);
     let (major, minor) = (version.major(), version.minor());
     Ok(format!("{name}, with a driver for CUDA {major}.{minor}"))
+}
+
+/// Why the device cannot run the tests of PTX, or nothing.
+fn lacks(provider: &CudaKernelProvider) -> Result<&'static str> {
+    let major = DeviceAttribute::ComputeCapabilityMajor;
+    let (major, version) = (
+        provider.device().get_attribute(major)?,
+        cust::CudaApiVersion::get()?,
+    );
+    Ok(match (major, (version.major(), version.minor())) {
+        (..9, _) => "it needs compute capability 9.0",
+        (_, version) if version < (12, 9) => "it needs a driver for CUDA 12.9",
+        _ => "",
+    })
 }
 
 /// The median of each contestant's samples, after a round that warms up. They take turns, so that a
