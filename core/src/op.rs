@@ -55,6 +55,8 @@ pub enum Wait {
     HostCopy,
     /// A free.
     Free,
+    /// The loading of a module or library.
+    Load,
 }
 
 impl Wait {
@@ -66,6 +68,7 @@ impl Wait {
             Self::PageableCopy => "an async copy with pageable memory is staged, and may block",
             Self::HostCopy => "a copy between host buffers blocks, even when it is async",
             Self::Free => "a free waits until the device is idle",
+            Self::Load => "loading a module may wait until the device is idle",
         }
     }
 }
@@ -120,6 +123,8 @@ pub enum Op {
         /// The counters that it may have raised.
         counters: CounterSet,
     },
+    /// A module or library of kernels was loaded.
+    Load,
 }
 
 impl Op {
@@ -138,6 +143,7 @@ impl Op {
         match self {
             Self::Sync => Some(Wait::Explicit),
             Self::Free { blocking: true } => Some(Wait::Free),
+            Self::Load => Some(Wait::Load),
             Self::Copy {
                 direction: Direction::DeviceToDevice,
                 ..
@@ -161,6 +167,7 @@ impl Op {
         !matches!(
             self,
             Self::CpuFallback
+                | Self::Load
                 | Self::Copy {
                     direction: Direction::HostToHost,
                     ..

@@ -101,6 +101,7 @@ fn no_call_that_waits_passes_for_one_that_does_not() {
                 cuMemcpy(managed(0) as u64, a, 4),
                 cuMemFree_v2(spare),
                 cuMemFreeHost(spare_locked),
+                cuModuleLoadData(&mut null_mut(), PTX.as_ptr().cast()),
                 cuModuleUnload(loaded),
                 cuCtxSetLimit(CUlimit::CU_LIMIT_STACK_SIZE, 2048);
         }

@@ -32,7 +32,7 @@ fn gaps(op: Op) -> Vec<(Gap, CounterSet)> {
 
 #[test]
 fn each_operation_raises_exactly_its_counters() {
-    let cases: [(Op, &[(Counter, u64)]); 13] = [
+    let cases: [(Op, &[(Counter, u64)]); 14] = [
         (copy(HostToDevice, Async), &[(HtodCalls, 1), (HtodBytes, 8)]),
         (copy(DeviceToHost, Async), &[(DtohCalls, 1), (DtohBytes, 8)]),
         (
@@ -51,6 +51,7 @@ fn each_operation_raises_exactly_its_counters() {
         (Op::Alloc, &[(Allocs, 1)]),
         (Op::Free { blocking: true }, &[(Syncs, 1)]),
         (Op::Free { blocking: false }, &[]),
+        (Op::Load, &[(Syncs, 1)]),
         (Op::CpuFallback, &[(CpuFallbacks, 1)]),
     ];
     for (op, expected) in cases {
@@ -85,6 +86,7 @@ fn a_copy_waits_unless_it_is_pinned_and_async_or_stays_on_the_device() {
     }
     assert_eq!(Op::Sync.wait(), Some(Wait::Explicit));
     assert_eq!(Op::Free { blocking: true }.wait(), Some(Wait::Free));
+    assert_eq!(Op::Load.wait(), Some(Wait::Load));
     assert_eq!(Wait::Explicit.meaning(), "it waits for the device");
 }
 
@@ -133,7 +135,7 @@ fn what_is_not_known_of_an_operation_is_a_gap() {
 
 #[test]
 fn work_on_the_host_is_no_sign_of_the_device() {
-    let mut host = tally(&[Op::CpuFallback, copy(HostToHost, Blocking)]);
+    let mut host = tally(&[Op::CpuFallback, Op::Load, copy(HostToHost, Blocking)]);
     host.note_gap(Gap::LostRecords, CounterSet::ALL);
     assert!(!host.saw_device_work());
     assert!(tally(&[Op::Memset, Op::CpuFallback]).saw_device_work());

@@ -124,7 +124,7 @@ pub(crate) fn measured_op() -> impl Strategy<Value = Op> {
             nanos: Some(nanos)
         }),
         any::<bool>().prop_map(|blocking| Op::Free { blocking }),
-        select(&[Op::Memset, Op::Sync, Op::Alloc, Op::CpuFallback]),
+        select(&[Op::Memset, Op::Sync, Op::Alloc, Op::CpuFallback, Op::Load]),
     ]
 }
 

@@ -20,7 +20,8 @@ fn store_at(offset: u64, stream: CUstream) {
 fn assert_fault(outcome: Outcome, words: &str) {
     assert_eq!(outcome.verdict(), Verdict::Inconclusive);
     assert!(outcome.gaps().contains(Gap::DeviceFault));
-    assert_eq!(outcome.totals().syncs, 0);
+    // Each launch loads its module, and nothing else waits.
+    assert_eq!(outcome.totals().syncs, outcome.totals().launches);
     assert!(outcome.to_string().contains(words), "{outcome}");
 }
 

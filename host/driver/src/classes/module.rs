@@ -24,7 +24,9 @@ pub(crate) enum Image {
 pub(crate) unsafe fn load(call: Call<impl Forward>, out: *mut Handle, image: Image) -> Status {
     let driver = call.driver;
     // SAFETY: the driver has accepted the image and written the handle.
-    call.then(|| unsafe { image.register(out.read(), driver.current_context()) })
+    count_load(call, || unsafe {
+        image.register(out.read(), driver.current_context())
+    })
 }
 
 /// Loads a library, which belongs to no context and outlives them all.
@@ -34,7 +36,11 @@ pub(crate) unsafe fn load_library(
     image: Image,
 ) -> Status {
     // SAFETY: the driver has accepted the image and written the handle.
-    call.then(|| unsafe { image.register(out.read(), Handle::NULL) })
+    count_load(call, || unsafe { image.register(out.read(), Handle::NULL) })
+}
+
+fn count_load(call: Call<impl Forward>, register: impl FnOnce()) -> Status {
+    with_thread(|thread| thread.count(call, Op::Load, None, |_| register()))
 }
 
 impl Image {

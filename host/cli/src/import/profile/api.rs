@@ -24,6 +24,7 @@ pub(super) enum Api {
     Free {
         blocking: bool,
     },
+    Load,
     /// It may raise these counters, and no record tells whether it did.
     Opaque(CounterSet),
     /// It neither moves data nor waits.
@@ -81,6 +82,8 @@ const STEMS: &[(&str, Api)] = {
         ("MemHostUnregister", FREES),
         ("ArrayDestroy", FREES),
         ("MipmappedArrayDestroy", FREES),
+        ("ModuleLoad", Load),
+        ("LibraryLoad", Load),
         ("ModuleUnload", FREES),
         ("LibraryUnload", FREES),
         ("CtxDestroy", FREES),
@@ -238,6 +241,7 @@ mod tests {
                 "launch" | "launch_with" => api == Launch,
                 "copy" | "copy_block" | "copy_batch" => matches!(api, Copy { .. }),
                 "memset" => api == Memset,
+                "load" | "load_library" => api == Load,
                 "alloc" => matches!(api, Alloc | ManagedAlloc),
                 "free" | "unload" | "destroy" | "detach" => matches!(api, Free { .. }),
                 "may_wait" | "opaque" | "release" | "set_attribute" => api != Other,

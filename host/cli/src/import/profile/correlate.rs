@@ -202,6 +202,7 @@ impl Correlated {
             }
             Api::Alloc | Api::ManagedAlloc => Action::Op(Op::Alloc),
             Api::Free { blocking } => Action::Op(Op::Free { blocking }),
+            Api::Load => Action::Op(Op::Load),
             Api::Opaque(counters) => Action::Opaque(counters),
             _ if !own.is_empty() => return,
             Api::GraphLaunch => lost(GRAPH),
