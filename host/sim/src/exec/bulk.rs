@@ -69,9 +69,13 @@ impl<'a> Block<'a> {
         if transfer.class.polls() {
             self.suspicion = self.suspicion.saturating_add(IDLE_POLL);
         }
-        let Some((view, shift)) = self.prepare(op, transfer, false, active.mask)? else {
+        let Some((view, shift)) = self.prepare(op, transfer, false, active.mask) else {
             return self.transfer_each(op, transfer, false, active);
         };
+        if let (View::Global(words), 0) = (view, transfer.element) {
+            self.note_class(transfer.class, false);
+            self.approach(words, shift, transfer, false, active.mask)?;
+        }
         let offsets = &self.plans[usize::from(transfer.plan) % PLANS].offsets;
         let uniform = offsets.shared_lanes.is_some() && !matches!(view, View::Local);
         let target = self.registers.begin(op.dest, uniform, active);
@@ -91,9 +95,15 @@ impl<'a> Block<'a> {
 
     #[inline(never)]
     pub(super) fn store(&mut self, op: &Op, transfer: Transfer, active: Active<'_>) -> Step {
-        let Some((view, shift)) = self.prepare(op, transfer, true, active.mask)? else {
+        let Some((view, shift)) = self.prepare(op, transfer, true, active.mask) else {
             return self.transfer_each(op, transfer, true, active);
         };
+        if let (View::Global(words), 0) = (view, transfer.element) {
+            if self.hold(op, words, shift, transfer, active.mask).is_some() {
+                return Ok(());
+            }
+            self.approach(words, shift, transfer, true, active.mask)?;
+        }
         let offsets = &self.plans[usize::from(transfer.plan) % PLANS].offsets;
         let job = Move::new(
             offsets,
@@ -121,19 +131,51 @@ impl<'a> Block<'a> {
         transfer: Transfer,
         write: bool,
         mask: &Mask,
-    ) -> Step<Option<(View<'a>, u32)>> {
+    ) -> Option<(View<'a>, u32)> {
         let plan = usize::from(transfer.plan) % PLANS;
         if !transfer.planned {
             self.plans[plan].view = self.plan(op, transfer, mask);
         }
-        let checked = self.plans[plan].check(transfer, write);
-        if let Some((View::Global(words), shift)) = checked
-            && transfer.element == 0
-        {
-            self.note_class(transfer.class, write);
-            self.approach(words, shift, transfer, write, mask)?;
+        self.plans[plan].check(transfer, write)
+    }
+
+    /// While blocks run in parallel, holds back a store in which whole warps write one run of words.
+    #[inline(always)]
+    fn hold(
+        &mut self,
+        op: &Op,
+        words: &'a [AtomicU32],
+        shift: u32,
+        transfer: Transfer,
+        mask: &Mask,
+    ) -> Option<()> {
+        let footprint = self.footprint.as_mut()?;
+        let offsets = &self.plans[usize::from(transfer.plan) % PLANS].offsets;
+        let size = transfer.vector_bytes();
+        if transfer.elements > 1 || size < 4 || offsets.stride != Some(size) {
+            return None;
         }
-        Ok(checked)
+        let (first, mut bytes) = (offsets.least, 0);
+        for warp in ones(mask.warps) {
+            let row = offsets.row(warp);
+            let halves = [row[0], row[HALF]].map(|offset| offset - first);
+            if mask.lanes[warp] != u32::MAX || halves != [bytes, bytes + HALF as u32 * size] {
+                return None;
+            }
+            bytes += LANES as u32 * size;
+        }
+        let start = first.wrapping_add(shift) as usize / 4;
+        let values = footprint.hold(words, start..start + bytes as usize / 4)?;
+        let (files, place) = (&self.registers.files, self.registers.place(op.sources[1]));
+        for row in ones(mask.warps).map(|warp| place.at(warp)) {
+            match size {
+                4 => values.extend_from_slice(&files.narrow[row].0),
+                _ => values.extend(
+                    (files.wide[row].0.iter()).flat_map(|bits| [*bits as u32, (bits >> 32) as u32]),
+                ),
+            }
+        }
+        Some(())
     }
 
     #[inline(never)]

@@ -4,6 +4,9 @@
 //! each page before it first writes there. If two workers met in memory, or a block did anything
 //! else whose order shows, the wave is undone and the rest of the launch runs on one core.
 //!
+//! A worker that has only stored whole rows to an allocation copies none of it. It holds
+//! those stores back, and makes them as the next wave starts.
+//!
 //! Noting each word of an irregular access costs as much as the access. So at first such an access
 //! is noted as one range, and workers that seem to meet get a second try with exact notes.
 
@@ -128,19 +131,27 @@ impl<'a> Crew<'a> {
         }
     }
 
-    /// Waits for a wave that has room, unless the launch is over.
+    /// Waits for a wave that has room, unless the launch is over. Either way it first makes the stores
+    /// that it held in the last.
     fn join(&self, seat: usize) -> Option<Footprint<'a>> {
         let start = Instant::now();
         while self.wave.is_ending() && start.elapsed() < PATIENCE {
             std::thread::yield_now();
         }
-        let must_wait = |roll: &mut Roll<'_>| self.wave.is_ending() && !roll.is_over;
+        let owes = |roll: &Roll<'_>| {
+            roll.footprints[seat]
+                .as_ref()
+                .is_some_and(|own| own.owes_stores)
+        };
+        let must_wait = |roll: &mut Roll<'_>| self.wave.is_ending() && !roll.is_over && !owes(roll);
         let roll = self.settled.wait_while(lock(&self.roll), must_wait);
         let mut roll = roll.unwrap_or_else(PoisonError::into_inner);
-        if roll.is_over {
+        let (mut footprint, is_over) = (roll.footprints[seat].take()?, roll.is_over);
+        drop(roll);
+        footprint.pay();
+        if is_over {
             return None;
         }
-        let mut footprint = roll.footprints[seat].take()?;
         footprint.rough = !self.grid.program.interleaved.load(Relaxed);
         Some(footprint)
     }
@@ -152,8 +163,11 @@ impl<'a> Crew<'a> {
         roll.footprints[seat] = footprint;
         roll.steps_of_wave += steps.unwrap_or(0);
         self.wave.end(steps.is_none());
-        let all: Option<Vec<_>> = roll.footprints.iter_mut().map(Option::as_mut).collect();
-        let Some(mut footprints) = all else { return };
+        let footprints = roll.footprints.iter_mut();
+        let all = footprints.map(|one| one.as_mut().filter(|one| !one.owes_stores));
+        let Some(mut footprints) = all.collect::<Option<Vec<_>>>() else {
+            return;
+        };
 
         let (program, steps) = (&self.grid.program, std::mem::take(&mut roll.steps_of_wave));
         match self.wave.settle(&mut footprints) {

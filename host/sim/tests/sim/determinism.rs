@@ -160,6 +160,46 @@ fn a_long_launch_keeps_the_waves_before_a_race_or_an_atomic() {
     }
 }
 
+/// Each block stores a row, which a later block may store again, read or change in part.
+#[test]
+fn stores_that_were_held_back_land_in_order() {
+    const BLOCKS: u32 = 2048;
+    let start = random_words(2 * BLOCKS as usize * 1024);
+    for (before, after) in [
+        ("", ""),
+        ("", "mad.wide.u32 %d1, %r0, 8, %out; st.u64 [%d1], %d2;"),
+        (
+            "",
+            "rem.u32 %r1, %r0, 716800; mad.wide.u32 %d1, %r1, 4, %out; st.u32 [%d1], %r7;",
+        ),
+        ("@%p0 ld.u32 %r2, [%d0+-2097152];", ""),
+        ("@%p0 ld.u32 %r2, [%d0+4096];", ""),
+        (
+            "",
+            "@%p0 ld.u32 %r1, [%d0]; @%p0 st.u32 [%d0+8388608], %r1;",
+        ),
+        ("", "@%p0 st.u8 [%d0+-2097151], 7;"),
+        ("", "@%p0 atom.add.u32 %r1, [%out], 1;"),
+        (
+            "",
+            "again: st.u32 [%d0], %r1; add.u32 %r1, %r1, 1; setp.lt.and.u32 %p1, %r1, 600, %p2; @%p1 bra again;",
+        ),
+    ] {
+        let body = format!(
+            "mov.u32 %r7, %ctaid.x; mad.lo.u32 %r0, %r7, 1024, %t; mad.wide.u32 %d0, %r0, 4, %out;
+            mul.wide.u32 %d2, %r0, 0x7654321; setp.gt.u32 %p0, %r7, 1500; setp.eq.u32 %p2, %r7, 900;
+            mov.u32 %r1, 0; mov.u32 %r2, 0; {before} add.u32 %r2, %r2, %r0; st.u32 [%d0], %r2; {after}"
+        );
+        let [in_order, two, five] = [1, 2, 5].map(|threads| {
+            let gpu = Gpu::new(&format!("threads={threads}"), &module_with("", &body));
+            let words = gpu.upload(&start);
+            gpu.run("test", line(BLOCKS, 1024), &[words]);
+            gpu.download::<u32>(words, start.len())
+        });
+        assert!(two == in_order && five == in_order, "{before} {after}");
+    }
+}
+
 #[test]
 fn large_copies_and_fills_are_shared_out_to_the_byte() {
     let words = random_words(1 << 20);

@@ -1,10 +1,15 @@
 //! What one worker has done to global memory during a wave of parallel blocks.
 
+mod held;
+mod wave;
+
 use std::ops::Range;
-use std::sync::atomic::Ordering::{AcqRel, Relaxed};
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::{AcqRel, Relaxed, Release};
 use std::sync::{Mutex, MutexGuard};
 
+use self::held::{Held, Run};
+pub(super) use self::wave::{Verdict, Wave};
 use super::{Step, Stop};
 use crate::workers::lock;
 
@@ -14,30 +19,13 @@ const PAGES_PER_WAVE: usize = 4096;
 const COPIES_PER_WAVE: usize = 1024;
 /// It ends sooner if the pages are written in full. Few of those will be written again, and the
 /// copies of a short wave stay in the host's cache.
-const FULL_COPIES_PER_WAVE: usize = 256;
+const FULL_COPIES_PER_WAVE: usize = if cfg!(fuzzing) { 1 } else { 256 };
+/// A worker that holds this many words back makes its stores at once.
+const MOST_HELD_WORDS: usize = 2 * FULL_COPIES_PER_WAVE * PAGE_WORDS;
 /// A wave is given up if a worker's last blocks take it past this many.
 const MOST_PAGES: usize = 4 * PAGES_PER_WAVE;
 /// An allocation that is read this often, and not written, is taken to be an input.
 const TRIAL_READS: u32 = 256;
-
-/// What the workers of a wave share.
-#[derive(Default)]
-pub(super) struct Wave {
-    ending: AtomicBool,
-    abandoned: AtomicBool,
-    tickets: AtomicU64,
-}
-
-/// How a wave ended. All but a kept one have been undone.
-pub(super) enum Verdict {
-    Kept,
-    /// Something was written that had been taken for an input. Its reads are noted from now on.
-    Unwatched,
-    /// One worker wrote where another read or wrote.
-    Met,
-    /// A block did something else that depends on the order.
-    Abandoned,
-}
 
 /// A bit for each word of a page.
 type Marks = [u64; PAGE_WORDS / 64];
@@ -64,6 +52,8 @@ struct Allocation<'a> {
     cells: &'a [AtomicU32],
     /// By any worker, as far as this one knows. Then all reads are noted.
     written: bool,
+    /// This worker has used it in place, so it holds no store to it back.
+    direct: bool,
     trial_reads: u32,
     /// Some reads in this wave were not noted.
     unwatched: bool,
@@ -83,24 +73,33 @@ pub(super) struct Footprint<'a> {
     pages: Vec<Page<'a>>,
     saved: Vec<u32>,
     written_words: usize,
+    held: Held,
+    /// What it holds is of a wave that was kept.
+    pub(super) owes_stores: bool,
 }
 
 impl<'a> Footprint<'a> {
     pub(super) fn new(wave: &'a Wave) -> Self {
+        let spare_buffer = || spare_buffers().pop().unwrap_or_default();
         Self {
             wave,
             rough: false,
             allocations: Vec::new(),
             pages: Vec::new(),
-            saved: spare_buffers().pop().unwrap_or_default(),
+            saved: spare_buffer(),
             written_words: 0,
+            held: Held {
+                runs: Vec::new(),
+                values: spare_buffer(),
+            },
+            owes_stores: false,
         }
     }
 
     /// The share of a wave that this worker has left. Its last blocks can take that below 0.
     pub(super) fn room(&self) -> f32 {
         let share = |count: usize, most: usize| count as f32 / most as f32;
-        let full_words = self.saved.len().min(self.written_words);
+        let full_words = self.saved.len().min(self.written_words) + self.held.values.len();
         1.0 - share(self.pages.len(), PAGES_PER_WAVE)
             .max(share(self.saved.len(), COPIES_PER_WAVE * PAGE_WORDS))
             .max(share(full_words, FULL_COPIES_PER_WAVE * PAGE_WORDS))
@@ -120,6 +119,7 @@ impl<'a> Footprint<'a> {
                 self.allocations.push(Allocation {
                     cells,
                     written: false,
+                    direct: false,
                     trial_reads: 0,
                     unwatched: false,
                     positions: Vec::new(),
@@ -128,9 +128,12 @@ impl<'a> Footprint<'a> {
             })
     }
 
-    /// Comes before accesses to an allocation.
+    /// Comes before accesses to an allocation that are made in place.
     pub(super) fn begin(&mut self, cells: &'a [AtomicU32], write: bool) -> Step<Option<Watched>> {
         let index = self.allocation(cells);
+        if !std::mem::replace(&mut self.allocations[index].direct, true) {
+            self.stop_holding(index);
+        }
         let allocation = &mut self.allocations[index];
         allocation.written |= write;
         if !allocation.written && allocation.trial_reads >= TRIAL_READS {
@@ -140,8 +143,8 @@ impl<'a> Footprint<'a> {
         if allocation.unwatched || self.pages.len() > MOST_PAGES {
             return Err(Stop::Serialize);
         }
-        if allocation.positions.is_empty() {
-            allocation.positions = vec![0; cells.len().div_ceil(PAGE_WORDS)];
+        if allocation.written {
+            self.wave.await_debtors();
         }
         Ok(Some(Watched(index)))
     }
@@ -151,14 +154,60 @@ impl<'a> Footprint<'a> {
         let allocation = &mut self.allocations[index];
         allocation.trial_reads = allocation.trial_reads.saturating_add(1);
         self.written_words += if write { words.len() } else { 0 };
+        self.mark(index, words, write, write);
+    }
+
+    /// Holds a store to these words back, if it can. Their values must then be added to the result.
+    pub(super) fn hold(
+        &mut self,
+        cells: &'a [AtomicU32],
+        words: Range<usize>,
+    ) -> Option<&mut Vec<u32>> {
+        let allocation = self.allocation(cells);
+        if self.allocations[allocation].direct || self.held.values.len() >= MOST_HELD_WORDS {
+            return None;
+        }
+        self.allocations[allocation].written = true;
+        self.mark(allocation, words.clone(), true, false);
+        self.held.runs.push(Run { allocation, words });
+        Some(&mut self.held.values)
+    }
+
+    /// Makes the held stores in place, if any is to this allocation, so that the worker sees them.
+    #[cold]
+    fn stop_holding(&mut self, index: usize) {
+        if self.held.runs.iter().any(|run| run.allocation == index) {
+            self.wave.await_debtors();
+            let mut held = std::mem::take(&mut self.held);
+            held.make(|Run { allocation, words }| {
+                self.note(Watched(allocation), words.clone(), true);
+                &self.allocations[allocation].cells[words]
+            });
+            self.held = held;
+        }
+    }
+
+    /// Makes the stores that were held in a wave which has been kept.
+    pub(super) fn pay(&mut self) {
+        if std::mem::take(&mut self.owes_stores) {
+            (self.held).make(|run| &self.allocations[run.allocation].cells[run.words]);
+            self.wave.debtors.fetch_sub(1, Release);
+        }
+    }
+
+    #[inline(always)]
+    fn mark(&mut self, index: usize, words: Range<usize>, write: bool, save: bool) {
         let Range { mut start, end } = words;
         while start < end {
             let number = start / PAGE_WORDS;
-            if self.allocations[index].positions[number] == 0 {
+            if matches!(
+                self.allocations[index].positions.get(number),
+                None | Some(0)
+            ) {
                 self.add_page(index, number);
             }
             let page = &mut self.pages[self.allocations[index].positions[number] as usize - 1];
-            if write && page.copy.is_none() {
+            if save && page.copy.is_none() {
                 page.save(&mut self.saved, self.wave);
             }
             let marks = if write {
@@ -177,6 +226,9 @@ impl<'a> Footprint<'a> {
     #[cold]
     fn add_page(&mut self, index: usize, number: usize) {
         let allocation = &mut self.allocations[index];
+        if allocation.positions.is_empty() {
+            allocation.positions = vec![0; allocation.cells.len().div_ceil(PAGE_WORDS)];
+        }
         let rest = &allocation.cells[number * PAGE_WORDS..];
         self.pages.push(Page {
             cells: &rest[..rest.len().min(PAGE_WORDS)],
@@ -214,96 +266,10 @@ fn spare_buffers() -> MutexGuard<'static, Vec<Vec<u32>>> {
 
 impl Drop for Footprint<'_> {
     fn drop(&mut self) {
-        self.saved.clear();
-        self.saved.shrink_to(2 * COPIES_PER_WAVE * PAGE_WORDS);
-        spare_buffers().push(std::mem::take(&mut self.saved));
-    }
-}
-
-/// One worker's use of a page, and that worker's copies.
-type Visit<'f, 'a> = (&'f Page<'a>, &'f [u32]);
-
-impl Wave {
-    /// Lets no more blocks start. Those of an abandoned wave also stop where they are.
-    pub(super) fn end(&self, abandon: bool) {
-        self.abandoned.fetch_or(abandon, Relaxed);
-        self.ending.store(true, Relaxed);
-    }
-
-    pub(super) fn is_ending(&self) -> bool {
-        self.ending.load(Relaxed)
-    }
-
-    /// Keeps or undoes what the workers did, and makes ready for the next wave.
-    pub(super) fn settle(&self, footprints: &mut [&mut Footprint<'_>]) -> Verdict {
-        let mut written = Vec::new();
-        for allocation in footprints.iter().flat_map(|one| &one.allocations) {
-            written.extend(allocation.written.then_some(allocation.cells));
-        }
-        let mut unwatched = false;
-        for footprint in footprints.iter_mut() {
-            for cells in &written {
-                let index = footprint.allocation(cells);
-                footprint.allocations[index].written = true;
-                unwatched |= footprint.allocations[index].unwatched;
-            }
-        }
-
-        let mut visits: Vec<Visit<'_, '_>> = Vec::new();
-        for Footprint { pages, saved, .. } in footprints.iter().map(|one| &**one) {
-            visits.extend(pages.iter().map(|page| (page, &saved[..])));
-        }
-        visits.sort_by_key(|(page, _)| page.cells.as_ptr());
-        let by_page = || visits.chunk_by(|(a, _), (b, _)| a.cells.as_ptr() == b.cells.as_ptr());
-        let verdict = match self.abandoned.swap(false, Relaxed) {
-            _ if unwatched => Verdict::Unwatched,
-            true => Verdict::Abandoned,
-            false if by_page().any(meet) => Verdict::Met,
-            false => Verdict::Kept,
-        };
-        if !matches!(verdict, Verdict::Kept) {
-            by_page().for_each(undo);
-        }
-
-        for footprint in footprints {
-            for Page { place, .. } in footprint.pages.drain(..) {
-                footprint.allocations[place.0].positions[place.1] = 0;
-            }
-            footprint.saved.clear();
-            footprint.written_words = 0;
-            for allocation in &mut footprint.allocations {
-                allocation.unwatched = false;
-            }
-        }
-        self.ending.store(false, Relaxed);
-        verdict
-    }
-}
-
-/// Whether one of a page's visitors wrote a word that another read or wrote.
-fn meet(visits: &[Visit<'_, '_>]) -> bool {
-    visits.len() > 1
-        && (0..PAGE_WORDS / 64).any(|index| {
-            let (mut read, mut written, mut clashes) = (0, 0, 0);
-            for (page, _) in visits {
-                clashes |= page.written[index] & (read | written) | page.read[index] & written;
-                (read, written) = (read | page.read[index], written | page.written[index]);
-            }
-            clashes != 0
-        })
-}
-
-fn undo(visits: &[Visit<'_, '_>]) {
-    let copies = visits
-        .iter()
-        .filter_map(|(page, saved)| Some((page.copy?, page.cells, saved)));
-    if let Some(((_, old), cells, saved)) = copies.min_by_key(|((ticket, _), ..)| *ticket) {
-        for (index, cell) in cells.iter().enumerate() {
-            let word = match old {
-                Old::Saved(start) => saved[start + index],
-                Old::All(word) => word,
-            };
-            cell.store(word, Relaxed);
+        for buffer in [&mut self.held.values, &mut self.saved] {
+            buffer.clear();
+            buffer.shrink_to(2 * COPIES_PER_WAVE * PAGE_WORDS);
+            spare_buffers().push(std::mem::take(buffer));
         }
     }
 }
