@@ -167,6 +167,14 @@ fn stores_that_were_held_back_land_in_order() {
     let start = random_words(2 * BLOCKS as usize * 1024);
     for (before, after) in [
         ("", ""),
+        // One block dawdles while later ones store, abandons the wave, and sums what they will replace.
+        (
+            "@!%p2 bra on; dawdle: add.u32 %r1, %r1, 1; setp.lt.u32 %p1, %r1, 20000; @%p1 bra dawdle;
+            atom.add.u32 %r1, [%out], 0; mov.u64 %d1, %d0; mov.u32 %r3, 0;
+            sum: ld.u32 %r1, [%d1]; add.u32 %r2, %r2, %r1; add.u64 %d1, %d1, 4096;
+            add.u32 %r3, %r3, 1; setp.lt.u32 %p1, %r3, 1000; @%p1 bra sum; on:",
+            "",
+        ),
         ("", "mad.wide.u32 %d1, %r0, 8, %out; st.u64 [%d1], %d2;"),
         (
             "",
