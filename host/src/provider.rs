@@ -70,7 +70,7 @@ impl CudaKernelProvider {
         Ok(CurrentContext::set_current(&*self.hold.context)?)
     }
 
-    /// The kernel `name` of `ptx`. Each PTX text is compiled once.
+    /// The kernel `name` of `ptx`. Each PTX text is loaded once, which counts as a sync.
     pub fn kernel(&self, ptx: &str, name: &str) -> Result<Kernel<'static>> {
         self.make_current()?;
         let mut modules = self.modules.lock().unwrap_or_else(PoisonError::into_inner);

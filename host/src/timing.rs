@@ -49,7 +49,8 @@ impl CudaKernelProvider {
         timed(|| unsafe { self.launch(kernel, shape, arguments) })?.kernel_timing()
     }
 
-    /// Times `repeats` launches, and then as many of an empty kernel. All count in open windows.
+    /// Times `repeats` launches, and then as many of an empty kernel. All count in open windows,
+    /// and so does the sync with which a provider's first call loads that kernel.
     ///
     /// # Safety
     /// As for [`Kernel::launch`], at every repeat.

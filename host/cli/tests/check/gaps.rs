@@ -213,10 +213,18 @@ fn a_call_whose_effect_is_not_recorded_is_inconclusive() {
         Desk::with(trace(&[call(name, 5), launch(10), kernel(10, 20)]))
             .assert_statuses("total", &[(touched, INCONCLUSIVE), (untouched, PASS)]);
     }
-    let misfiled = with(call("cudaDeviceSynchronize", 5), "cat", "api");
-    Desk::with(trace(&[misfiled, launch(10), kernel(10, 20)]))
-        .check("[total]\nsyncs = 0")
-        .assert_says(INCONCLUSIVE, "unknown category");
+    for name in [
+        "cudaDeviceSynchronize",
+        "cuModuleLoadData",
+        "cuLibraryLoadData",
+    ] {
+        Desk::with(trace(&[call(name, 5), launch(10), kernel(10, 20)]))
+            .assert_statuses("total", &[("syncs = 0", FAIL), ("syncs = 1", PASS)]);
+        let misfiled = with(call(name, 5), "cat", "api");
+        Desk::with(trace(&[misfiled, launch(10), kernel(10, 20)]))
+            .check("[total]\nsyncs = 0")
+            .assert_says(INCONCLUSIVE, "unknown category");
+    }
 }
 
 #[test]

@@ -167,6 +167,11 @@ fn stores_that_were_held_back_land_in_order() {
     let start = random_words(2 * BLOCKS as usize * 1024);
     for (before, after) in [
         ("", ""),
+        // A second array, whose stores are held again after those to the first have been made.
+        (
+            "mov.u64 %d3, second; mad.wide.u32 %d3, %t, 4, %d3; st.global.u32 [%d3], %r0;",
+            "@%p2 st.u8 [%d0], 7; setp.eq.u32 %p3, %r7, 2047; @%p3 ld.global.u32 %r1, [%d3]; @%p3 st.u32 [%d0], %r1;",
+        ),
         // One block dawdles while later ones store, abandons the wave, and sums what they will replace.
         (
             "@!%p2 bra on; dawdle: add.u32 %r1, %r1, 1; setp.lt.u32 %p1, %r1, 20000; @%p1 bra dawdle;
@@ -199,7 +204,7 @@ fn stores_that_were_held_back_land_in_order() {
             mov.u32 %r1, 0; mov.u32 %r2, 0; {before} add.u32 %r2, %r2, %r0; st.u32 [%d0], %r2; {after}"
         );
         let [in_order, two, five] = [1, 2, 5].map(|threads| {
-            let gpu = Gpu::new(&format!("threads={threads}"), &module_with("", &body));
+            let gpu = Gpu::new(&format!("threads={threads}"), &module_with(".global .u32 second[1024];", &body));
             let words = gpu.upload(&start);
             gpu.run("test", line(BLOCKS, 1024), &[words]);
             gpu.download::<u32>(words, start.len())

@@ -153,7 +153,7 @@ impl Api {
 pub(in crate::import) fn counts_alone(name: &str) -> bool {
     matches!(
         Api::of(name),
-        Api::Sync | Api::Alloc | Api::ManagedAlloc | Api::Free { .. }
+        Api::Sync | Api::Alloc | Api::ManagedAlloc | Api::Free { .. } | Api::Load
     )
 }
 

@@ -164,7 +164,9 @@ impl<'a> Footprint<'a> {
         words: Range<usize>,
     ) -> Option<&mut Vec<u32>> {
         let allocation = self.allocation(cells);
-        if self.allocations[allocation].direct || self.held.values.len() >= MOST_HELD_WORDS {
+        let is_full =
+            self.held.values.len() >= MOST_HELD_WORDS || self.pages.len() > PAGES_PER_WAVE;
+        if self.allocations[allocation].direct || is_full {
             return None;
         }
         self.allocations[allocation].written = true;
