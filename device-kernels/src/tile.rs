@@ -168,7 +168,8 @@ impl Tile {
             loop {
                 let mut state = pack(RUNNING_TOTAL, 0);
                 if watched >= 0 {
-                    state = atomic_load_relaxed_64_device(self.states.add(watched as usize * STRIDE));
+                    state =
+                        atomic_load_relaxed_64_device(self.states.add(watched as usize * STRIDE));
                 }
                 if warp::any(kind(state) == PENDING) {
                     continue;
