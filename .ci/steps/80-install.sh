@@ -88,7 +88,8 @@ ends 0 "1 passed" cargo test --lib
 RUSTC_BOOTSTRAP=1 CARGO_TARGET_DIR=$root/target/embedded cargo check -Zbuild-std=core --target thumbv7em-none-eabihf
 
 # A package loses the workspace's [patch], so cust's own search must find something like a toolkit.
+# Cargo keeps what it unpacked of a version for each target folder, so only a new one sees a change.
 cd "$root"
 mkdir -p "$scratch/toolkit/lib64"
-CUDA_LIBRARY_PATH=$scratch/toolkit cargo package --locked --allow-dirty \
+CUDA_LIBRARY_PATH=$scratch/toolkit cargo package --locked --allow-dirty --target-dir "$scratch/package" \
   --package=gpu-ledger{,-core,-driver,-ptx,-report,-sim,-toolchain}
