@@ -2,16 +2,11 @@
 
 #![no_main]
 
-#[path = "../../../host/cli/src/import/mod.rs"]
-#[allow(dead_code)]
-mod import;
-
 use std::io::sink;
 
 use gpu_ledger_core::Verdict;
+use gpu_ledger_import::Importer;
 use gpu_ledger_report::{BudgetFile, Diff, Report, TextStyle};
-
-use crate::import::Importer;
 
 const BUDGET: &str = "[total]\nhtod_calls = 0\n[window.\"*\"]\nsyncs = 1";
 

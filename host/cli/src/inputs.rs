@@ -5,12 +5,11 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Error, Result, bail, ensure};
+use gpu_ledger_import::{Imported, Importer, NotARun, Unrecognised};
 use gpu_ledger_report::Report;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use rayon::prelude::*;
 use walkdir::{DirEntry, WalkDir};
-
-use crate::import::{Imported, Importer, NotARun, Unrecognised};
 
 /// In a folder, a file with one of these among its extensions is meant to be a run. If it is
 /// unreadable, that is an error and not a reason to leave a rank out.

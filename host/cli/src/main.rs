@@ -5,7 +5,6 @@ mod check;
 mod demo;
 mod diff;
 mod doctor;
-mod import;
 mod inputs;
 mod kernels;
 mod options;

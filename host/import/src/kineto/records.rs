@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::event::Event;
-use crate::import::profile::{
+use crate::profile::{
     Call, Interval, Memory, Profile, Scope, Work, WorkKind, counts_alone, direction, split_frame,
 };
 

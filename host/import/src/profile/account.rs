@@ -19,7 +19,7 @@ const MAX_MEAN_DEPTH: usize = 256;
 /// The report of a window takes over a kilobyte.
 const MAX_RANGES: usize = 2_000_000;
 
-pub(in crate::import) fn report(
+pub(crate) fn report(
     mut profile: Profile,
     evidence: Evidence,
     timeline_events: usize,

@@ -150,7 +150,7 @@ impl Api {
 }
 
 /// Whether `name` is that of a call which counts by itself, with no device record to miss it by.
-pub(in crate::import) fn counts_alone(name: &str) -> bool {
+pub(crate) fn counts_alone(name: &str) -> bool {
     matches!(
         Api::of(name),
         Api::Sync | Api::Alloc | Api::ManagedAlloc | Api::Free { .. } | Api::Load
@@ -166,7 +166,7 @@ pub(super) fn is_copy_kernel(name: &str) -> bool {
 }
 
 /// The direction of a text that starts like `HtoD`. Arrays and peers are on a device.
-pub(in crate::import) fn direction(text: &str) -> Option<Direction> {
+pub(crate) fn direction(text: &str) -> Option<Direction> {
     match text.as_bytes() {
         [b'H', b't', b'o', b'H', ..] => Some(Direction::HostToHost),
         [b'H', b't', b'o', b'D' | b'A', ..] => Some(Direction::HostToDevice),

@@ -6,7 +6,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use crate::import::profile::{Interval, Thread};
+use crate::profile::{Interval, Thread};
 
 type Field<'a> = Option<&'a RawValue>;
 
