@@ -89,8 +89,15 @@ pub struct Assessment {
     waived: Gaps,
 }
 
+impl Budget {
+    /// Checks `tally` against the limits.
+    pub fn check(&self, tally: &Tally) -> Assessment {
+        Assessment::of(self, tally)
+    }
+}
+
 impl Assessment {
-    pub(crate) fn of(budget: &Budget, tally: &Tally) -> Self {
+    fn of(budget: &Budget, tally: &Tally) -> Self {
         let mut found = Self {
             violations: heapless::Vec::new(),
             doubts: Gaps::NONE,
@@ -127,8 +134,8 @@ impl Assessment {
         // The simulator's time may lie on either side of a GPU's, so it is not even a lower bound.
         let simulated = touching().any(|gap| gap == Gap::SimulatedTime);
         let is_lower_bound = !simulated || budget.waives(Gap::SimulatedTime);
-        // A run that never used the device misses a minimum whatever else is in doubt, unless the
-        // very frames that would tell of its work are missing.
+        // A run that never used the device misses a minimum whatever its gaps are, unless the
+        // frames that carried its work may have been lost.
         let frames_lost = tally.gaps().contains(Gap::LostFrames) && !budget.waives(Gap::LostFrames);
         let was_idle = !tally.saw_device_work() && !frames_lost;
 
@@ -163,7 +170,7 @@ impl Assessment {
         list.insert(gap, counters);
     }
 
-    /// `Fail` if a limit is broken, else `Inconclusive` if there is a doubt, else `Pass`.
+    /// `Fail` if a limit is broken, else `Inconclusive` if a limit is undecided, else `Pass`.
     pub fn verdict(&self) -> Verdict {
         if !self.violations.is_empty() {
             Verdict::Fail
@@ -184,7 +191,7 @@ impl Assessment {
         &self.doubts
     }
 
-    /// The gaps that would be doubts, had the budget not waived them.
+    /// The gaps that would leave a limit undecided, had the budget not waived them.
     pub const fn waived(&self) -> &Gaps {
         &self.waived
     }

@@ -1,6 +1,6 @@
 //! Limits on the counters.
 
-use crate::{Assessment, Counter, Gap, Tally};
+use crate::{Counter, Gap};
 
 /// The values that a counter may take, both ends included.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -74,7 +74,7 @@ impl Budget {
         self.min(counter, value).max(counter, value)
     }
 
-    /// Takes the counts as whole in spite of `gap`. The assessment still lists it. This has no
+    /// Treats the counts as complete in spite of `gap`. The assessment still lists it. This has no
     /// effect on a gap that [cannot be waived](Gap::can_be_waived).
     pub const fn waive(mut self, gap: Gap) -> Self {
         if gap.can_be_waived() {
@@ -96,11 +96,6 @@ impl Budget {
     /// Whether any run could break it.
     pub fn has_limit(&self) -> bool {
         self.limits.iter().any(|&limit| limit != Limit::NONE)
-    }
-
-    /// Holds `tally` to the limits.
-    pub fn check(&self, tally: &Tally) -> Assessment {
-        Assessment::of(self, tally)
     }
 }
 

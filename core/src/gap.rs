@@ -1,4 +1,4 @@
-//! The reasons why a count may be short of the truth.
+//! The reasons why a count may be incomplete.
 
 use core::fmt;
 
@@ -69,7 +69,8 @@ impl Gap {
         !matches!(self, Self::NoDeviceWork | Self::NoLimit | Self::Interrupted)
     }
 
-    /// Whether it touches every counter, and stands in the way of a pass whatever the limits are.
+    /// Whether it concerns the whole run: it touches every counter, and prevents a pass whatever
+    /// the limits are.
     #[doc(hidden)]
     pub const fn is_always_a_doubt(self) -> bool {
         !self.can_be_waived() || matches!(self, Self::LostFrames | Self::DeviceFault)
@@ -90,8 +91,8 @@ impl Gaps {
     /// Nothing was missed.
     pub const NONE: Self = Self([CounterSet::EMPTY; Gap::ALL.len()]);
 
-    /// Adds `counters` to those that `gap` touches; an empty set adds nothing. A gap that is
-    /// [always a doubt](Gap::is_always_a_doubt) touches all counters once it touches any.
+    /// Adds `counters` to those that `gap` touches; an empty set adds nothing. A gap that concerns
+    /// the whole run, such as [`Gap::Interrupted`], touches all counters once it touches any.
     #[inline]
     pub const fn insert(&mut self, gap: Gap, counters: CounterSet) {
         if !counters.is_empty() {
@@ -99,7 +100,7 @@ impl Gaps {
         }
     }
 
-    /// For a gap that was named outright: one that is always a doubt needs no counter to hold.
+    /// Like `insert`, but a gap that concerns the whole run is recorded even with an empty set.
     #[inline]
     pub(crate) const fn note(&mut self, gap: Gap, mut counters: CounterSet) {
         if gap.is_always_a_doubt() {

@@ -34,7 +34,7 @@ pub enum CopyMode {
     Async,
     /// Asynchronously, but with pageable host memory.
     AsyncPageable,
-    /// Asynchronously, with host memory of a kind that the source does not tell.
+    /// Asynchronously, with host memory of a kind that the source does not record.
     AsyncUnknown,
 }
 
@@ -45,7 +45,7 @@ pub enum CopyMode {
 #[cfg_attr(feature = "serde", serde(rename_all = "snake_case"))]
 #[non_exhaustive]
 pub enum Wait {
-    /// The call is there to wait.
+    /// An explicit synchronization.
     Explicit,
     /// A blocking copy to or from the host.
     BlockingCopy,

@@ -69,7 +69,7 @@ impl EpistemicGpuFinalResultTransferTrace {
     ///
     /// Refuses, in this order: a row count that is not cached; more rows than capacity; a different
     /// shape or size; more than one read of the row count; a download by the producing run, whether
-    /// the trace or the buffer tells of it.
+    /// the trace or the buffer records it.
     pub fn require_matches_final_output<Output: FinalOutput + ?Sized>(
         &self,
         construct: &str,

@@ -1,7 +1,8 @@
-//! The five trace structs, one a module.
+//! The five trace structs.
 
 pub(crate) mod dispatch;
 pub(crate) mod execution;
 pub(crate) mod final_result;
+mod residency;
 pub(crate) mod timing;
 pub(crate) mod transfer_budget;

@@ -2,7 +2,8 @@
 
 use core::fmt;
 
-use super::{CHECKSUM_BYTES, CRC, DELIMITER, MAX_STUFFED_BYTES, Message, WireError, layout};
+use super::format::{CHECKSUM_BYTES, CRC, DELIMITER, MAX_STUFFED_BYTES};
+use super::{Message, WireError, layout};
 
 /// A frame that arrived intact.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -11,14 +12,14 @@ use super::{CHECKSUM_BYTES, CRC, DELIMITER, MAX_STUFFED_BYTES, Message, WireErro
 pub struct Frame {
     /// Its place in its run, from 0.
     pub sequence: u64,
-    /// What it says.
+    /// Its content.
     pub message: Message,
     pub(super) checksum: u32,
     /// In an `End` frame, the sender's digest of the run.
     pub(super) digest: u32,
 }
 
-/// Finds frames in bytes as they arrive. It does not notice a missing frame; a
+/// Finds frames in bytes as they arrive. It does not detect a missing frame; a
 /// [`Receiver`](super::Receiver) does.
 #[derive(Clone, Default)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
@@ -37,7 +38,7 @@ impl Decoder {
         }
     }
 
-    /// Takes one byte. `None` means that more are needed. An error tells of all bytes since the last
+    /// Takes one byte. `None` means that more are needed. An error covers all bytes since the last
     /// delimiter, and the decoder is then ready for the next frame.
     #[inline]
     pub fn push(&mut self, byte: u8) -> Option<Result<Frame, WireError>> {

@@ -1,8 +1,8 @@
 //! Messages to frames.
 
-use cobs::CobsEncoder;
-
-use super::{CRC, DELIMITER, Message, Position, WireError, layout};
+use super::format::{DELIMITER, Position};
+use super::writer::Writer;
+use super::{Message, WireError, layout};
 
 /// Numbers and frames the messages of one link. After [`Message::End`] it starts a new run.
 // Not `Clone`: two copies would give out the same numbers.
@@ -24,7 +24,7 @@ impl Encoder {
     /// Writes the next frame into `buffer`, and gives the bytes to send. A buffer of
     /// [`MAX_FRAME_BYTES`](super::MAX_FRAME_BYTES) always suffices.
     ///
-    /// A frame that does not fit still uses up its number, so the receiver knows that it is missing.
+    /// A frame that does not fit still uses up its number, so the receiver detects the loss.
     pub fn encode<'buffer>(
         &mut self,
         message: &Message,
@@ -52,37 +52,10 @@ fn frame<'a>(message: &Message, at: Position, buffer: &'a mut [u8]) -> Option<(&
     // A delimiter in front too, so that noise on an idle line does not spoil the next frame.
     let (first, rest) = buffer.split_first_mut()?;
     *first = DELIMITER;
-    let mut writer = Writer {
-        cobs: CobsEncoder::new(rest),
-        checksum: CRC.digest(),
-        overflowed: false,
-    };
+    let mut writer = Writer::new(rest);
     layout::write(message, at, &mut writer);
     let (stuffed, checksum) = writer.finish()?;
     let frame = buffer.get_mut(..stuffed.checked_add(2)?)?;
     *frame.last_mut()? = DELIMITER;
     Some((frame, checksum))
-}
-
-/// Checksums and stuffs bytes as they are written. Postcard's own COBS flavour indexes its buffer,
-/// which would put a panic into the image.
-pub(super) struct Writer<'a> {
-    cobs: CobsEncoder<'a>,
-    checksum: crc::Digest<'static, u32, crc::NoTable>,
-    /// Remembered rather than returned, which spares a branch for each field.
-    overflowed: bool,
-}
-
-impl Writer<'_> {
-    pub(super) fn byte(&mut self, byte: u8) {
-        self.checksum.update(&[byte]);
-        self.overflowed |= self.cobs.push(&[byte]).is_err();
-    }
-
-    /// The number of stuffed bytes, and the checksum.
-    fn finish(mut self) -> Option<(usize, u32)> {
-        let checksum = self.checksum.finalize();
-        self.overflowed |= self.cobs.push(&checksum.to_le_bytes()).is_err();
-        (!self.overflowed).then(|| (self.cobs.finalize(), checksum))
-    }
 }

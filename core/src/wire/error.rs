@@ -2,7 +2,7 @@
 
 use core::fmt;
 
-use super::{MAX_FRAME_BYTES, VERSION};
+use super::format::{MAX_FRAME_BYTES, VERSION};
 
 /// Why a frame could not be written or read. That more bytes are needed is not an error.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]

@@ -6,30 +6,15 @@
 
 use serde::Deserialize;
 
-use super::encoder::Writer;
-use super::{Message, Position, VERSION, WireError};
+use super::format::{Position, VERSION};
+use super::writer::Writer;
+use super::{Message, WireError};
 use crate::arithmetic::Field;
 use crate::{
     CounterSet, DispatchTelemetry, EpistemicGpuFinalResultTransferTrace,
-    EpistemicGpuKernelTimingTrace, EpistemicGpuTransferBudgetTrace, FallbackReason, Gap, Gaps,
-    GpuExecutionTelemetry, MAX_FALLBACK_REASONS, Tally, Totals, Verdict,
+    EpistemicGpuKernelTimingTrace, EpistemicGpuTransferBudgetTrace, Gap, Gaps,
+    GpuExecutionTelemetry, Tally, Totals, Verdict,
 };
-
-const MAX_NUMBER_BYTES: usize = 10;
-
-/// The version, the sequence number, the kind and the longest body, which is `Execution`'s.
-pub(super) const MAX_CONTENT_BYTES: usize = {
-    let execution =
-        7 * MAX_NUMBER_BYTES + 1 + MAX_FALLBACK_REASONS * text_bytes(FallbackReason::new());
-    1 + MAX_NUMBER_BYTES + 1 + execution
-};
-
-/// The most that a text of this type takes, with its length.
-const fn text_bytes<const N: usize>(empty: heapless::String<N, u8>) -> usize {
-    // A constant may not run a destructor.
-    core::mem::forget(empty);
-    1 + N
-}
 
 mod kind {
     pub(super) const END: u64 = 0;
@@ -60,7 +45,7 @@ pub(super) fn write(message: &Message, at: Position, out: &mut Writer<'_>) {
     }
 }
 
-/// The message and the sender's position. Only an `End` frame tells the digest.
+/// The message and the sender's position. Only an `End` frame carries the digest.
 pub(super) fn read(content: &[u8]) -> Result<(Message, Position), WireError> {
     let input = &mut Reader(content);
     let found = input.take()?;
@@ -96,18 +81,6 @@ pub(super) fn read(content: &[u8]) -> Result<(Message, Position), WireError> {
 }
 
 impl Writer<'_> {
-    /// Postcard's varint. Its own code for one keeps a bounds check when built for size, and with
-    /// it a panic.
-    #[inline(never)]
-    fn number(&mut self, mut number: u64) {
-        const MORE: u8 = 0x80;
-        while number >= MORE.into() {
-            self.byte(number as u8 | MORE);
-            number >>= 7;
-        }
-        self.byte(number as u8);
-    }
-
     fn body(&mut self, kind: u64, body: &impl Layout) {
         self.number(kind);
         body.write(self);
@@ -205,8 +178,8 @@ impl Layout for Gaps {
     fn read(input: &mut Reader<'_>) -> Result<Self, WireError> {
         let mut gaps = Self::NONE;
         for _ in 0..input.field::<u64>()? {
-            // A gap or a counter that is not known cannot be skipped: it may be why a limit is in
-            // doubt.
+            // A gap or a counter that is not known cannot be skipped: it may leave a limit
+            // undecided.
             let gap = Gap::ALL.get(input.field::<usize>()?);
             let counters = CounterSet::from_bits(input.take()?);
             let (&gap, counters) = gap.zip(counters).ok_or(WireError::Malformed)?;

@@ -1,4 +1,4 @@
-//! What a frame can say.
+//! The messages that a frame can carry.
 
 use crate::text::bounded;
 use crate::{
@@ -10,7 +10,7 @@ use crate::{
 ///
 /// A run is any number of windows, each followed by the traces and the verdict that belong to it,
 /// and then [`End`](Self::End). A receiver adds windows up, so no operation may be in two of them,
-/// and a trace tells of its own window alone: send the difference of two snapshots, not a snapshot.
+/// and a trace covers only its own window: send the difference of two snapshots, not a snapshot.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
@@ -30,7 +30,7 @@ pub enum Message {
         /// What [`Recorder::take`](crate::Recorder::take) gave.
         tally: Tally,
     },
-    /// What the sender's own budget made of the window.
+    /// The verdict of the sender's own budget on the window.
     Verdict(Verdict),
     /// Device time.
     KernelTiming(EpistemicGpuKernelTimingTrace),

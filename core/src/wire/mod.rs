@@ -32,53 +32,17 @@
 mod decoder;
 mod encoder;
 mod error;
+mod format;
 mod layout;
 mod message;
 mod receiver;
 mod window;
+mod writer;
 
 pub use decoder::{Decoder, Frame};
 pub use encoder::Encoder;
 pub use error::WireError;
+pub use format::{MAX_FRAME_BYTES, VERSION};
 pub use message::Message;
 pub use receiver::{Damage, Receiver, Summary};
 pub use window::ReceivedWindow;
-
-/// The version of the format that this crate writes and reads.
-pub const VERSION: u8 = 1;
-
-/// A buffer of this size holds any frame, with both its delimiters.
-pub const MAX_FRAME_BYTES: usize = MAX_STUFFED_BYTES + 2;
-
-const DELIMITER: u8 = 0;
-const CHECKSUM_BYTES: usize = size_of::<u32>();
-const MAX_STUFFED_BYTES: usize =
-    cobs::max_encoding_length(layout::MAX_CONTENT_BYTES + CHECKSUM_BYTES);
-
-/// The CRC-32 of zlib and Ethernet. A table would cost 1 KiB of flash.
-static CRC: crc::Crc<u32, crc::NoTable> = crc::Crc::<u32, crc::NoTable>::new(&crc::CRC_32_ISO_HDLC);
-
-/// Where a run stands. The sender and the receiver each keep one, and compare them at its end.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[cfg_attr(feature = "defmt", derive(defmt::Format))]
-#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
-struct Position {
-    /// The number of the next frame.
-    sequence: u64,
-    /// Stands for all frames so far. Numbers alone cannot tell one run from the start of one and
-    /// the end of another, with a restart among the lost frames between them.
-    digest: u32,
-}
-
-impl Position {
-    const START: Self = Self {
-        sequence: 0,
-        digest: 0,
-    };
-
-    fn advance(&mut self, checksum: u32) {
-        let chained = u64::from(self.digest) | u64::from(checksum) << 32;
-        self.digest = CRC.checksum(&chained.to_le_bytes());
-        self.sequence = self.sequence.saturating_add(1);
-    }
-}

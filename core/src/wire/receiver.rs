@@ -1,7 +1,8 @@
 //! Frames to windows and a total, with an account of what went missing.
 
-use super::window::greater;
-use super::{Decoder, Frame, Message, Position, ReceivedWindow, WireError};
+use super::format::Position;
+use super::window::max_of_each;
+use super::{Decoder, Frame, Message, ReceivedWindow, WireError};
 use crate::{CounterSet, Gap, Tally, Verdict};
 
 /// What was wrong with a capture. Each count saturates.
@@ -56,15 +57,15 @@ pub struct Summary {
 
 /// Reads a capture of any number of runs, in constant memory.
 ///
-/// Each window is handed over once it is complete, and is true as far as it goes. Only the
-/// [`Summary`] tells whether others are missing.
+/// Each window is handed over once it is complete. Only the
+/// [`Summary`] shows whether others are missing.
 #[derive(Debug, Clone)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Receiver {
     decoder: Decoder,
     summary: Summary,
-    /// The sum of the windows that had no tally. They may tell of the same work as the others.
+    /// The sum of the windows that had no tally. They may describe the same work as the others.
     uncounted: Tally,
     run: Run,
     owner: Owner,
@@ -86,13 +87,13 @@ impl Run {
     };
 }
 
-/// Whom the next trace belongs to.
+/// The window that the next trace belongs to.
 #[derive(Debug, Clone)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 enum Owner {
     /// The run has had neither a window nor a trace.
-    Nobody,
+    None,
     Window(ReceivedWindow),
     /// The run began with traces.
     Uncounted(ReceivedWindow),
@@ -113,7 +114,7 @@ impl Receiver {
             },
             uncounted: Tally::new(),
             run: Run::START,
-            owner: Owner::Nobody,
+            owner: Owner::None,
         }
     }
 
@@ -136,7 +137,7 @@ impl Receiver {
 
     /// Ends the capture. If it was cut short, this hands over one more window.
     pub fn finish(mut self, mut on_window: impl FnMut(&ReceivedWindow)) -> Summary {
-        self.close_window(Owner::Nobody, &mut on_window);
+        self.close_window(Owner::None, &mut on_window);
         let mut summary = self.summary;
         let damage = &mut summary.damage;
         // Bytes after the last delimiter may be the start of a run, as may a capture with no frame.
@@ -145,7 +146,7 @@ impl Receiver {
         let is_open = self.run.position.sequence != 0 || summary.frames == 0;
         count(&mut damage.unfinished, is_open.into());
 
-        let totals = greater(summary.total.totals(), self.uncounted.totals());
+        let totals = max_of_each(summary.total.totals(), self.uncounted.totals());
         summary.total.merge(&self.uncounted);
         let mut total = Tally::from_parts(
             totals,
@@ -191,7 +192,7 @@ impl Receiver {
         }
     }
 
-    /// Notes any break in the numbers, and says whether the frame is to be counted.
+    /// Records any break in the numbers, and returns whether the frame is to be counted.
     fn follow_sequence(&mut self, found: u64, on_window: &mut dyn FnMut(&ReceivedWindow)) -> bool {
         let expected = self.run.position.sequence;
         if found == expected {
@@ -206,7 +207,7 @@ impl Receiver {
         let Some(skipped) = found.checked_sub(expected) else {
             // A frame sent twice, or a restart whose first frames were lost. To count it could
             // count work twice, and the total must stay a lower bound. The digest at the end of the
-            // run tells the two apart.
+            // run distinguishes the two.
             count(&mut self.summary.damage.repeated, 1);
             return false;
         };
@@ -217,12 +218,12 @@ impl Receiver {
     }
 
     fn start_run(&mut self, on_window: &mut dyn FnMut(&ReceivedWindow)) {
-        self.close_window(Owner::Nobody, on_window);
+        self.close_window(Owner::None, on_window);
         self.run = Run::START;
     }
 
     fn attach(&mut self, message: Message) {
-        if matches!(self.owner, Owner::Nobody) && !matches!(message, Message::Verdict(_)) {
+        if matches!(self.owner, Owner::None) && !matches!(message, Message::Verdict(_)) {
             self.owner = Owner::Uncounted(ReceivedWindow::default());
         }
         if let Owner::Window(window) | Owner::Uncounted(window) = &mut self.owner {
@@ -234,7 +235,7 @@ impl Receiver {
     fn close_window(&mut self, next: Owner, on_window: &mut dyn FnMut(&ReceivedWindow)) {
         match &mut self.owner {
             Owner::Window(window) => {
-                window.doubt_what_traces_contradict();
+                window.check_against_traces();
                 self.summary.total.append(&window.tally);
                 on_window(window);
             }
@@ -243,7 +244,7 @@ impl Receiver {
                 self.uncounted.merge(&window.tally);
                 on_window(window);
             }
-            Owner::Nobody | Owner::Unknown => {}
+            Owner::None | Owner::Unknown => {}
         }
         self.owner = next;
     }

@@ -58,22 +58,22 @@ impl ReceivedWindow {
         Ok(())
     }
 
-    /// Traces tell of the same work as the tally, so they are never added to it. They can only
-    /// contradict it.
-    pub(super) fn doubt_what_traces_contradict(&mut self) {
+    /// Traces describe the same work as the tally, so they are never added to it. A counter that
+    /// they exceed gets a gap.
+    pub(super) fn check_against_traces(&mut self) {
         let counted = *self.tally.totals();
-        let mut least = self.least_totals();
+        let mut least = self.lower_bounds();
         if let Some(timing) = &self.kernel_timing {
             least.kernel_nanos = timing.kernel_elapsed_nanos;
         }
         if let Some(execution) = &self.execution {
             let data = execution.h2d_bytes.widen();
-            lift(
+            raise_to(
                 &mut least.htod_bytes,
                 data.saturating_sub(counted.metadata_bytes),
             );
         }
-        let least = with_a_call_for_any_bytes(greater(&least, &counted));
+        let least = with_implied_calls(max_of_each(&least, &counted));
         for counter in Counter::ALL {
             if least.get(counter) > counted.get(counter) {
                 self.tally.note_gap(Gap::LostRecords, counter.into());
@@ -84,7 +84,7 @@ impl ReceivedWindow {
     /// For traces that came with no tally. They carry no gaps, so nothing in them is known to be
     /// whole, nor a time to be a GPU's.
     pub(super) fn count_from_traces(&mut self) {
-        let least = with_a_call_for_any_bytes(self.least_totals());
+        let least = with_implied_calls(self.lower_bounds());
         let mut gaps = Gaps::NONE;
         gaps.insert(Gap::NotCarried, CounterSet::ALL);
         let device_work = Totals {
@@ -94,7 +94,7 @@ impl ReceivedWindow {
         self.tally = Tally::from_parts(least, gaps, device_work != Totals::ZERO);
     }
 
-    fn least_totals(&self) -> Totals {
+    fn lower_bounds(&self) -> Totals {
         let mut least = Totals::ZERO;
         if let Some(trace) = &self.transfer_budget {
             least.metadata_calls = trace.tracked_launch_metadata_htod_calls;
@@ -111,15 +111,15 @@ impl ReceivedWindow {
             least.dtoh_bytes = trace.tracked_dtoh_bytes;
         }
         if let Some(trace) = &self.final_result {
-            lift(&mut least.dtoh_calls, trace.tracked_data_plane_dtoh_calls);
-            lift(&mut least.dtoh_bytes, trace.tracked_data_plane_dtoh_bytes);
+            raise_to(&mut least.dtoh_calls, trace.tracked_data_plane_dtoh_calls);
+            raise_to(&mut least.dtoh_bytes, trace.tracked_data_plane_dtoh_bytes);
         }
         if let Some(trace) = &self.kernel_timing {
             least.launches = trace.cuda_event_pairs.into();
         }
         if let Some(trace) = &self.execution {
-            lift(&mut least.dtoh_bytes, trace.d2h_bytes.widen());
-            lift(&mut least.launches, trace.kernel_launch_count.widen());
+            raise_to(&mut least.dtoh_bytes, trace.d2h_bytes.widen());
+            raise_to(&mut least.launches, trace.kernel_launch_count.widen());
             let reasons = trace.cpu_fallback_reasons.len();
             least.cpu_fallbacks = trace.cpu_fallback_count.max(reasons).widen();
         }
@@ -127,20 +127,21 @@ impl ReceivedWindow {
     }
 }
 
-fn lift(value: &mut u64, least: u64) {
+fn raise_to(value: &mut u64, least: u64) {
     *value = least.max(*value);
 }
 
-fn with_a_call_for_any_bytes(mut totals: Totals) -> Totals {
-    lift(&mut totals.htod_calls, totals.htod_bytes.min(1));
-    lift(&mut totals.metadata_calls, totals.metadata_bytes.min(1));
-    lift(&mut totals.dtoh_calls, totals.dtoh_bytes.min(1));
-    lift(&mut totals.dtod_calls, totals.dtod_bytes.min(1));
+/// Bytes cannot move without a call.
+fn with_implied_calls(mut totals: Totals) -> Totals {
+    raise_to(&mut totals.htod_calls, totals.htod_bytes.min(1));
+    raise_to(&mut totals.metadata_calls, totals.metadata_bytes.min(1));
+    raise_to(&mut totals.dtoh_calls, totals.dtoh_bytes.min(1));
+    raise_to(&mut totals.dtod_calls, totals.dtod_bytes.min(1));
     totals
 }
 
 /// The greater value of each counter.
-pub(super) fn greater(left: &Totals, right: &Totals) -> Totals {
+pub(super) fn max_of_each(left: &Totals, right: &Totals) -> Totals {
     let mut greater = Totals::ZERO;
     for counter in Counter::ALL {
         greater.raise(counter, left.get(counter).max(right.get(counter)));
