@@ -62,8 +62,8 @@ impl Injector {
         }
     }
 
-    /// Counts a call that `failure` applies to, and says whether it fails.
-    pub(crate) fn strikes(&mut self, failure: Failure) -> bool {
+    /// Counts a call that `failure` applies to, and returns whether it fails.
+    pub(crate) fn should_fail(&mut self, failure: Failure) -> bool {
         self.with_this_thread(|injector| match &mut injector.planned {
             Some((planned, 0)) if *planned == failure => {
                 injector.launch_dropped = failure == Failure::Launch;
@@ -77,7 +77,7 @@ impl Injector {
         })
     }
 
-    /// Whether a dropped launch shows by now, which it does from the first synchronising call on.
+    /// Whether a dropped launch is reported: from the first synchronising call on.
     pub(crate) fn launch_failed(&mut self, synchronising: bool) -> bool {
         self.with_this_thread(|injector| {
             injector.launch_reported |= injector.launch_dropped && synchronising;
@@ -85,10 +85,10 @@ impl Injector {
         })
     }
 
-    fn with_this_thread(&mut self, ask: impl Fn(&mut Self) -> bool) -> bool {
+    fn with_this_thread(&mut self, check: impl Fn(&mut Self) -> bool) -> bool {
         let mut local = THIS_THREAD.get();
-        let answer = ask(&mut local) | ask(self);
+        let result = check(&mut local) | check(self);
         THIS_THREAD.set(local);
-        answer
+        result
     }
 }

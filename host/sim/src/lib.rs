@@ -36,7 +36,7 @@
 //! | `ops` | The arithmetic that programs are made of |
 //! | `exec` | Runs a program, a whole thread block per instruction |
 //! | `memory` | The device's address space |
-//! | `device` | Handles, streams and errors: the public face |
+//! | `device` | Handles, streams and errors: the public API |
 
 #![forbid(unsafe_code)]
 

@@ -32,9 +32,9 @@ pub(crate) struct Program {
     pub(crate) frame_bytes: u64,
     pub(crate) prints: bool,
     pub(crate) uses_heap: bool,
-    /// Set once its blocks have been seen to depend on each other, to save trying them in parallel.
+    /// Set once its blocks have conflicted, so that later launches do not speculate.
     pub(crate) serial: AtomicBool,
-    /// Set once its blocks have been seen to work so close together that each word must be noted.
+    /// Set once coarse tracking has shown a conflict, so that later launches track each word.
     pub(crate) interleaved: AtomicBool,
 }
 
@@ -64,7 +64,7 @@ pub(crate) struct Register {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Content {
-    /// Lives across basic blocks, so a write must spare the threads that are elsewhere.
+    /// Lives across basic blocks, so a write must preserve the inactive threads' lanes.
     Variable,
     /// Lives within one basic block, so a write may clobber the other threads' lanes.
     Temporary,
@@ -185,7 +185,7 @@ pub(crate) struct Transfer {
     pub(crate) planned: bool,
 }
 
-/// How many base registers' offsets are remembered at once.
+/// How many base registers' offsets are cached at once.
 pub(crate) const PLANS: usize = 4;
 
 impl Transfer {

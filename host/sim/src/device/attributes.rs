@@ -1,4 +1,4 @@
-//! The device's answers to `cuDeviceGetAttribute`.
+//! The values of `cuDeviceGetAttribute`.
 
 use super::Device;
 use crate::limits::*;

@@ -30,10 +30,10 @@ pub struct Launch {
 
 /// A launch that was accepted.
 #[derive(Clone, Debug, Default)]
-pub struct Launched(pub(super) Arc<OnceLock<Ending>>);
+pub struct Launched(pub(super) Arc<OnceLock<Completion>>);
 
 #[derive(Debug)]
-pub(super) struct Ending {
+pub(super) struct Completion {
     touched_host: bool,
     result: Result<()>,
 }
@@ -42,11 +42,11 @@ impl Launched {
     /// `None` while it is queued. It is an error if the kernel faulted, or never ran because of an
     /// earlier fault. Asking does not count as the call that reports that fault.
     pub fn outcome(&self) -> Option<Result<()>> {
-        self.0.get().map(|ending| ending.result.clone())
+        self.0.get().map(|completion| completion.result.clone())
     }
 
     pub(super) fn end(&self, touched_host: bool, result: Result<()>) {
-        self.0.get_or_init(|| Ending {
+        self.0.get_or_init(|| Completion {
             touched_host,
             result,
         });
@@ -65,8 +65,8 @@ impl Launch {
         }
     }
 
-    /// Why a GPU would refuse to launch this kernel so, if it would.
-    fn objection(&self, info: &FunctionInfo, parameter_bytes: usize) -> Option<String> {
+    /// Why a GPU would refuse this launch, if it would.
+    fn invalid_reason(&self, info: &FunctionInfo, parameter_bytes: usize) -> Option<String> {
         let Self {
             grid,
             block,
@@ -156,9 +156,9 @@ impl Device {
                 info.resident_threads()
             )));
         }
-        if let Some(objection) = launch.objection(info, parameters.len()) {
+        if let Some(reason) = launch.invalid_reason(info, parameters.len()) {
             return Err(Error::InvalidValue(format!(
-                "cannot launch `{}`: {objection}",
+                "cannot launch `{}`: {reason}",
                 info.name
             )));
         }
@@ -181,9 +181,9 @@ impl Device {
         if launch.cooperative {
             grid.workspace = state.memory.grid_workspace()?;
         }
-        grid.stack_bytes = state.provide_for(&grid.program)?;
+        grid.stack_bytes = state.reserve_for(&grid.program)?;
         let launched = Launched::default();
-        if state.injector.strikes(Failure::Launch) {
+        if state.injector.should_fail(Failure::Launch) {
             launched.end(false, Err(Error::LaunchFailed));
         } else {
             state.enqueue(launch.stream, Work::Launch(grid, launched.clone()))?;
@@ -197,7 +197,7 @@ impl Device {
         self.lock().run(Until::Launch(launched));
     }
 
-    /// [`finish`](Self::finish) for all that is queued, even on a device that is beyond use.
+    /// [`finish`](Self::finish) for all that is queued, even after a sticky error.
     pub fn finish_all(&self) {
         self.lock().run(Until::Idle);
     }
@@ -211,6 +211,9 @@ impl Device {
         if launched.0.get().is_none() && state.memory.has_host_ranges() {
             state.run(Until::Launch(launched));
         }
-        launched.0.get().is_some_and(|ending| ending.touched_host)
+        launched
+            .0
+            .get()
+            .is_some_and(|completion| completion.touched_host)
     }
 }

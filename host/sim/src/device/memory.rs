@@ -48,9 +48,9 @@ impl Device {
         state.memory.free(address, RegionKind::Device)
     }
 
-    /// Fails if a queued copy or fill is bound to, since its memory has been freed. Runs nothing.
+    /// Fails if the memory of a queued copy or fill has been freed. Runs nothing.
     pub fn check_queued_copies(&self) -> Result<()> {
-        self.lock().stranded()
+        self.lock().check_queued_ranges()
     }
 
     /// Bytes of device memory that are not allocated, of [`Options::memory_bytes`](crate::Options).
@@ -188,7 +188,7 @@ impl State {
     }
 
     fn inject_out_of_memory(&mut self, requested: u64) -> Result<()> {
-        if self.injector.strikes(Failure::OutOfMemory) {
+        if self.injector.should_fail(Failure::OutOfMemory) {
             return Err(Error::OutOfMemory { requested, free: 0 });
         }
         Ok(())

@@ -1,4 +1,4 @@
-//! The device's public face: its state, and the rules that every call shares.
+//! The device's public API: its state, and the rules that every call shares.
 
 mod attributes;
 mod handles;
@@ -76,7 +76,7 @@ impl Device {
         }
     }
 
-    /// Another context of the same process. The two share nothing but their fate: once a call on
+    /// Another context of the same process. The two share only sticky faults: once a call on
     /// either has returned a fault, every call on both does, and no more siblings can be made.
     pub fn sibling(&self) -> Result<Self> {
         let reported = Arc::clone(&self.lock().reported);
@@ -109,10 +109,10 @@ impl Device {
         crate::workers::lock(&self.state)
     }
 
-    /// Begins a call, unless the device is beyond use.
+    /// Begins a call, unless the device has a sticky error.
     fn enter(&self) -> Result<MutexGuard<'_, State>> {
         let mut state = self.lock();
-        if state.injector.strikes(Failure::DeviceLost) {
+        if state.injector.should_fail(Failure::DeviceLost) {
             return Err(Error::DeviceLost);
         }
         state.report(false)?;
@@ -121,7 +121,7 @@ impl Device {
 }
 
 impl State {
-    /// Returns the sticky error, if this kind of call would show it.
+    /// Returns the sticky error, if this kind of call reports it.
     fn report(&mut self, synchronising: bool) -> Result<()> {
         if self.injector.launch_failed(synchronising) {
             return Err(Error::LaunchFailed);
@@ -136,7 +136,7 @@ impl State {
         if self.options.capture_output {
             self.output.extend_from_slice(text);
         } else if !text.is_empty() {
-            // A closed standard output is no fault of the kernel's.
+            // A closed standard output must not fail the launch.
             let mut stdout = std::io::stdout().lock();
             let _ = stdout.write_all(text).and_then(|()| stdout.flush());
         }

@@ -1,4 +1,4 @@
-//! Loading modules, and looking into them.
+//! Loading modules, and querying them.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -30,7 +30,7 @@ pub struct FunctionInfo {
     pub max_threads_per_block: u32,
     /// The block's shape, if `.reqntid` fixes it.
     pub required_block: Option<[u32; 3]>,
-    /// Registers in each thread, once [`Device::set_registers`] has said.
+    /// Registers in each thread, as given to [`Device::set_registers`].
     pub registers: Option<u32>,
     /// The architecture that the module targets: 80 for `sm_80`.
     pub target: u32,
@@ -139,7 +139,7 @@ impl Device {
         Ok(())
     }
 
-    /// Says how many registers a thread of `function` takes on a GPU, which only NVIDIA's assembler
+    /// Sets how many registers a thread of `function` takes on a GPU, which only NVIDIA's assembler
     /// knows. They then limit its blocks' size and occupancy.
     pub fn set_registers(&self, function: Function, registers: u32) -> Result<()> {
         let mut state = self.enter()?;

@@ -173,8 +173,8 @@ impl Queue {
 }
 
 impl State {
-    /// The error that a queued copy or fill is bound to meet, since its memory is gone.
-    pub(super) fn stranded(&self) -> Result<()> {
+    /// Fails if the memory of a queued copy or fill has been freed.
+    pub(super) fn check_queued_ranges(&self) -> Result<()> {
         let check = |address, bytes| self.memory.check(address, bytes).map_err(freed_too_early);
         (self.queue.waiting.iter()).try_for_each(|queued| match queued.work {
             Work::Copy {
@@ -224,13 +224,13 @@ impl State {
         self.wait(Until::Stream(&*self.timeline(stream)?))
     }
 
-    /// Runs a stream's work for a call that does not wait, and so learns of no fault.
+    /// Runs a stream's work for a call that does not wait, and so reports no fault.
     pub(super) fn run_stream(&mut self, stream: Stream) -> Result<()> {
         self.run(Until::Stream(&*self.timeline(stream)?));
         Ok(())
     }
 
-    /// Says "not yet" once for any real work, and after that waits for it.
+    /// Returns `false` the first time that unfinished work is polled, and runs it the second.
     pub(super) fn poll(&mut self, until: Until<'_>) -> Result<bool> {
         let mut first_poll = false;
         for position in self.queue.needed(until) {

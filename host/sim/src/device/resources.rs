@@ -42,7 +42,7 @@ impl Device {
     pub fn set_limit(&self, limit: Limit, bytes: u64) -> Result<()> {
         let mut state = self.enter()?;
         let too_late = |function| format!("a kernel that calls {function} was launched already");
-        let objection = match limit {
+        let reason = match limit {
             Limit::Stack if bytes > limits::LOCAL_BYTES.into() => {
                 format!("a thread can have {} at most", limits::LOCAL_BYTES)
             }
@@ -54,14 +54,14 @@ impl Device {
             }
         };
         Err(Error::InvalidValue(format!(
-            "cannot set the {limit:?} limit to {bytes} bytes: {objection}"
+            "cannot set the {limit:?} limit to {bytes} bytes: {reason}"
         )))
     }
 }
 
 impl State {
     /// Sets up what a launch of `program` needs, and returns the most stack that a thread may use.
-    pub(super) fn provide_for(&mut self, program: &Program) -> Result<u32> {
+    pub(super) fn reserve_for(&mut self, program: &Program) -> Result<u32> {
         let heap = self.resources.bytes[Limit::Heap as usize];
         self.resources.has_printed |= program.prints;
         if program.uses_heap {

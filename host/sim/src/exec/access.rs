@@ -9,10 +9,10 @@ use crate::program::{
 };
 use crate::{Access, FaultKind, Region, RegionKind, Space};
 
-/// How far an address may stray from its window and still be blamed on that space.
+/// An address this close to a window is reported as an access to that space.
 const WINDOW_REACH: u64 = 1 << 40;
 
-/// Who accesses memory, and how.
+/// The thread and instruction that access memory.
 #[derive(Clone, Copy)]
 pub(super) struct Accessor {
     pub(super) thread: usize,
@@ -147,7 +147,7 @@ impl<'a> Block<'a> {
             }
         };
         let fault = match location {
-            None => self.stray(access),
+            None => self.out_of_bounds(access),
             Some(_) if !address.is_multiple_of(bytes.next_power_of_two()) => {
                 FaultKind::Misaligned { access }
             }
@@ -163,7 +163,7 @@ impl<'a> Block<'a> {
     }
 
     #[cold]
-    fn stray(&self, access: Access) -> FaultKind {
+    fn out_of_bounds(&self, access: Access) -> FaultKind {
         let address = access.address;
         let nearest = match access.space {
             Space::Global => match (self.memory.freed(address), self.memory.find(address)) {
@@ -199,7 +199,7 @@ impl<'a> Block<'a> {
     /// Reads an aligned value of up to 8 bytes.
     pub(super) fn read(&mut self, who: Accessor, access: Access) -> Step<u64> {
         let location = self.locate(who, access)?;
-        self.note(who, access, location)?;
+        self.track(who, access, location)?;
         self.check_read(who, access, location)?;
         Ok(self.peek(who.thread, location, access.bytes as usize))
     }
@@ -211,7 +211,7 @@ impl<'a> Block<'a> {
         let unchanged = self.checker.is_some()
             && matches!(location, Location::Shared(_))
             && self.peek(who.thread, location, bytes) == bits;
-        self.note(who, access, location)?;
+        self.track(who, access, location)?;
         self.check_write(who, access, location, unchanged)?;
         let (words, first, stride, offset) = match location {
             Location::Global(mapping, offset) => {
@@ -252,23 +252,23 @@ impl<'a> Block<'a> {
         }
     }
 
-    /// Keeps track of what an access to global memory means for the rest of the launch.
-    fn note(&mut self, who: Accessor, access: Access, location: Location<'a>) -> Step {
+    /// Adds a global access to the footprint, and records polls and use of host memory.
+    fn track(&mut self, who: Accessor, access: Access, location: Location<'a>) -> Step {
         let Location::Global(mapping, offset) = location else {
             return Ok(());
         };
-        self.note_class(who.class, access.write);
+        self.record_poll(who.class, access.write);
         match &mapping.backing {
             Backing::Device(words) => {
                 if let Some(footprint) = &mut self.footprint
-                    && let Some(watched) = footprint.begin(words.cells(), access.write)?
+                    && let Some(tracked) = footprint.begin(words.cells(), access.write)?
                 {
                     let end = (offset + access.bytes as usize).div_ceil(4);
-                    footprint.note(watched, offset / 4..end, access.write);
+                    footprint.record(tracked, offset / 4..end, access.write);
                 }
             }
             Backing::Host(_) => {
-                self.require_order()?;
+                self.require_serial()?;
                 self.touched_host = true;
             }
         }
@@ -277,7 +277,7 @@ impl<'a> Block<'a> {
 
     /// A volatile or atomic read of global memory may be one block waiting for another.
     #[inline]
-    pub(super) fn note_class(&mut self, class: Class, write: bool) {
+    pub(super) fn record_poll(&mut self, class: Class, write: bool) {
         self.polled_global |= class.polls() && !write;
     }
 

@@ -1,4 +1,4 @@
-//! `cp.async`. A copy lands only when it is waited for, so a missing wait shows.
+//! `cp.async`. A copy completes only when it is waited for, which exposes a missing wait.
 
 use std::collections::VecDeque;
 
@@ -8,7 +8,7 @@ use super::block::Block;
 use crate::program::Class;
 use crate::{Access, FaultKind, Space};
 
-/// With more copies in flight in one thread, the oldest lands.
+/// With more copies in flight in one thread, the oldest completes.
 const IN_FLIGHT: usize = 256;
 
 struct Copy {
@@ -76,7 +76,7 @@ impl Block<'_> {
             to,
             data,
         });
-        self.land_while(thread, |pending| pending.copies.len() > IN_FLIGHT)
+        self.complete_while(thread, |pending| pending.copies.len() > IN_FLIGHT)
     }
 
     pub(super) fn start_bulk_copy(
@@ -101,7 +101,7 @@ impl Block<'_> {
     }
 
     pub(super) fn finish_copies(&mut self, thread: usize, allowed: u32) -> Step {
-        self.land_while(thread, |pending| {
+        self.complete_while(thread, |pending| {
             pending
                 .copies
                 .front()
@@ -109,7 +109,7 @@ impl Block<'_> {
         })
     }
 
-    fn land_while(&mut self, thread: usize, is_due: impl Fn(&Pending) -> bool) -> Step {
+    fn complete_while(&mut self, thread: usize, is_due: impl Fn(&Pending) -> bool) -> Step {
         while is_due(self.async_copies.of(thread))
             && let Some(Copy { line, to, data, .. }) =
                 self.async_copies.of(thread).copies.pop_front()

@@ -23,7 +23,7 @@ impl Block<'_> {
         self.each_thread(op, active, &mut |block, thread, [base, b, c, _]| {
             let who = Accessor::new(thread, op.line, Class::Atomic);
             let whole = block.whole_access(op, base, transfer, false);
-            block.admit(who, whole, is_single && transfer.elements > 1)?;
+            block.check_atomic(who, whole, is_single && transfer.elements > 1)?;
             let access = whole.part(transfer.element, transfer.bytes);
             let old = block.read(who, access)?;
             // A GPU's single-precision add flushes subnormals, but only in global memory.
@@ -32,7 +32,7 @@ impl Block<'_> {
             idle |= new == old;
             block.write(who, access.as_write(), new).map(|()| old)
         })?;
-        self.suspect(idle);
+        self.raise_spin_score(idle);
         Ok(())
     }
 
@@ -47,7 +47,7 @@ impl Block<'_> {
             let [who, own] =
                 [Class::Atomic, Class::Frame].map(|class| Accessor::new(thread, op.line, class));
             let whole = block.whole_access(op, base, transfer, false);
-            block.admit(who, whole, false)?;
+            block.check_atomic(who, whole, false)?;
             let operands = Access::new(Some(Space::Local), operands, 32, false);
             let mut equal = true;
             for half in 0..2 {
@@ -65,25 +65,25 @@ impl Block<'_> {
             idle |= !equal;
             Ok(0)
         })?;
-        self.suspect(idle);
+        self.raise_spin_score(idle);
         Ok(())
     }
 
-    /// Checks that an atomic may be done there, and now.
-    fn admit(&mut self, who: Accessor, whole: Access, only_global: bool) -> Step {
+    /// Checks an atomic's address and space. A global one needs blocks to run in order.
+    fn check_atomic(&mut self, who: Accessor, whole: Access, only_global: bool) -> Step {
         let access = whole.as_write();
         self.locate(who, access)?;
         // Counted for each thread, so that a stuck lock soon reaches the step limit.
         self.steps += 1;
         match access.space {
-            Space::Global => self.require_order(),
+            Space::Global => self.require_serial(),
             Space::Shared if !only_global => Ok(()),
             _ => self.fault(who.thread, who.line, FaultKind::WrongSpace { access }),
         }
     }
 
-    fn suspect(&mut self, idle: bool) {
+    fn raise_spin_score(&mut self, idle: bool) {
         let weight = if idle { IDLE_POLL } else { 1 };
-        self.suspicion = self.suspicion.saturating_add(weight);
+        self.spin_score = self.spin_score.saturating_add(weight);
     }
 }

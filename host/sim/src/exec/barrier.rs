@@ -17,7 +17,7 @@ pub(super) struct Barrier {
     arrivals: u32,
     /// How many arrivals complete it; 0 for the whole block.
     expected: u32,
-    /// For a reduction: how many threads said no, and how many yes.
+    /// For a reduction: how many predicates were false, and how many true.
     votes: [u32; 2],
     waiting: Vec<Group>,
 }
@@ -53,11 +53,11 @@ impl Block<'_> {
         }
     }
 
-    fn misuse<T>(&self, thread: usize, end: &End, reason: String) -> Step<T> {
+    fn barrier_fault<T>(&self, thread: usize, end: &End, reason: String) -> Step<T> {
         self.fault(thread, end.line, FaultKind::Barrier { reason })
     }
 
-    /// Says whether the threads simply go on. Otherwise they now wait, or have been scheduled.
+    /// Returns whether the threads go straight on. Otherwise they now wait, or have been scheduled.
     pub(super) fn barrier(&mut self, at: BlockId, active: Active<'_>) -> Step<bool> {
         let end = &self.program.blocks[at as usize].end;
         let [number, count, predicate, _] = end.sources;
@@ -77,7 +77,7 @@ impl Block<'_> {
                 let reason = format!(
                     "barrier {number} for {count} threads: barriers are 0 to 15, and count whole warps"
                 );
-                return self.misuse(mask.leader(), end, reason);
+                return self.barrier_fault(mask.leader(), end, reason);
             }
             self.check_alignment(number, at, &mask)?;
             let barrier = &mut self.barriers[number];
@@ -120,7 +120,7 @@ impl Block<'_> {
                     "part of this warp waits at PTX line {} instead",
                     end_of(other.at).line
                 );
-                return self.misuse(mask.leader(), end_of(at), reason);
+                return self.barrier_fault(mask.leader(), end_of(at), reason);
             }
         }
         Ok(())
@@ -228,6 +228,6 @@ impl Block<'_> {
                 "thread {index:?} exited without it; if that is meant, set the `early-exit` option"
             ),
         };
-        self.misuse(thread, end, reason)
+        self.barrier_fault(thread, end, reason)
     }
 }

@@ -40,7 +40,7 @@ pub(super) struct Block<'a> {
     pub(super) live: Mask,
     /// Latest in the program first.
     pub(super) ready: Vec<Group>,
-    /// Threads that seem to spin, and let the others go first.
+    /// Spinning threads, which have yielded to the others.
     pub(super) deferred: Vec<Group>,
     /// Threads at a warp-wide instruction that others have yet to reach.
     pub(super) parked: Vec<Group>,
@@ -48,7 +48,7 @@ pub(super) struct Block<'a> {
 
     pub(super) steps: u64,
     /// Rises with each access that could be a thread waiting for another.
-    pub(super) suspicion: u32,
+    pub(super) spin_score: u32,
     pub(super) polled_global: bool,
     pub(super) touched_host: bool,
     pub(super) output: Vec<u8>,
@@ -93,7 +93,7 @@ impl<'a> Block<'a> {
             parked: Vec::new(),
             barriers: Default::default(),
             steps: 0,
-            suspicion: 0,
+            spin_score: 0,
             polled_global: false,
             touched_host: false,
             output: Vec::new(),
@@ -105,7 +105,7 @@ impl<'a> Block<'a> {
         }
     }
 
-    /// Becomes the `linear`th block of the grid, at its first instruction.
+    /// Starts the `linear`th block of the grid.
     pub(super) fn start(&mut self, linear: u64) {
         self.index = coordinates(linear, self.grid.dim);
         self.registers.reset(self.index);
@@ -122,7 +122,7 @@ impl<'a> Block<'a> {
         self.deferred.clear();
         self.parked.clear();
         self.barriers.iter_mut().for_each(Barrier::reset);
-        (self.steps, self.suspicion, self.polled_global) = (0, 0, false);
+        (self.steps, self.spin_score, self.polled_global) = (0, 0, false);
         self.async_copies.clear();
         self.checker.iter_mut().for_each(Checker::reset);
     }
@@ -149,8 +149,8 @@ impl<'a> Block<'a> {
         })))
     }
 
-    /// Comes before anything whose effect depends on the order of blocks.
-    pub(super) fn require_order(&self) -> Step {
+    /// Call before anything whose effect depends on the order of blocks.
+    pub(super) fn require_serial(&self) -> Step {
         if self.footprint.is_some() {
             Err(Stop::Serialize)
         } else {

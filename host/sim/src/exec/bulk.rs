@@ -18,8 +18,8 @@ use crate::ops::rows::{LANES, ones};
 use crate::program::{Op, PLANS, Transfer};
 use crate::{RegionKind, Space};
 
-/// An irregular access is noted as one range if that is at most this many times its size.
-const ROUGHNESS: usize = 16;
+/// An irregular access is tracked as one range if that is at most this many times its size.
+const COARSE_FACTOR: usize = 16;
 
 /// The region that all the threads of an access are in.
 #[derive(Clone, Copy)]
@@ -67,14 +67,14 @@ impl<'a> Block<'a> {
     #[inline(never)]
     pub(super) fn load(&mut self, op: &Op, transfer: Transfer, active: Active<'_>) -> Step {
         if transfer.class.polls() {
-            self.suspicion = self.suspicion.saturating_add(IDLE_POLL);
+            self.spin_score = self.spin_score.saturating_add(IDLE_POLL);
         }
         let Some((view, shift)) = self.prepare(op, transfer, false, active.mask) else {
             return self.transfer_each(op, transfer, false, active);
         };
         if let (View::Global(words), 0) = (view, transfer.element) {
-            self.note_class(transfer.class, false);
-            self.approach(words, shift, transfer, false, active.mask)?;
+            self.record_poll(transfer.class, false);
+            self.track_global(words, shift, transfer, false, active.mask)?;
         }
         let offsets = &self.plans[usize::from(transfer.plan) % PLANS].offsets;
         let uniform = offsets.shared_lanes.is_some() && !matches!(view, View::Local);
@@ -99,10 +99,13 @@ impl<'a> Block<'a> {
             return self.transfer_each(op, transfer, true, active);
         };
         if let (View::Global(words), 0) = (view, transfer.element) {
-            if self.hold(op, words, shift, transfer, active.mask).is_some() {
+            if self
+                .buffer_store(op, words, shift, transfer, active.mask)
+                .is_some()
+            {
                 return Ok(());
             }
-            self.approach(words, shift, transfer, true, active.mask)?;
+            self.track_global(words, shift, transfer, true, active.mask)?;
         }
         let offsets = &self.plans[usize::from(transfer.plan) % PLANS].offsets;
         let job = Move::new(
@@ -139,9 +142,9 @@ impl<'a> Block<'a> {
         self.plans[plan].check(transfer, write)
     }
 
-    /// While blocks run in parallel, holds back a store in which whole warps write one run of words.
+    /// While blocks run in parallel, buffers a store in which whole warps write one run of words.
     #[inline(always)]
-    fn hold(
+    fn buffer_store(
         &mut self,
         op: &Op,
         words: &'a [AtomicU32],
@@ -165,7 +168,7 @@ impl<'a> Block<'a> {
             bytes += LANES as u32 * size;
         }
         let start = first.wrapping_add(shift) as usize / 4;
-        let values = footprint.hold(words, start..start + bytes as usize / 4)?;
+        let values = footprint.buffer(words, start..start + bytes as usize / 4)?;
         let (files, place) = (&self.registers.files, self.registers.place(op.sources[1]));
         for row in ones(mask.warps).map(|warp| place.at(warp)) {
             match size {
@@ -234,9 +237,9 @@ impl<'a> Block<'a> {
         Some(view)
     }
 
-    /// Comes before a checked access to global memory.
+    /// Prefetches the words of a checked global access, and adds them to the footprint.
     #[inline(never)]
-    fn approach(
+    fn track_global(
         &mut self,
         words: &'a [AtomicU32],
         shift: u32,
@@ -261,7 +264,7 @@ impl<'a> Block<'a> {
         let Some(footprint) = &mut self.footprint else {
             return Ok(());
         };
-        let Some(watched) = footprint.begin(words, write)? else {
+        let Some(tracked) = footprint.begin(words, write)? else {
             return Ok(());
         };
         let consecutive = offsets.stride == Some(size as u32);
@@ -269,31 +272,31 @@ impl<'a> Block<'a> {
         let one_range_up_to = match offsets.stride {
             _ if consecutive => accessed,
             Some(0) => size,
-            _ if footprint.rough => ROUGHNESS * accessed,
+            _ if footprint.coarse => COARSE_FACTOR * accessed,
             _ => size,
         };
-        let mut note = |offset: u32, bytes: usize| {
-            footprint.note(
-                watched,
+        let mut record = |offset: u32, bytes: usize| {
+            footprint.record(
+                tracked,
                 at(offset) / 4..(at(offset) + bytes).div_ceil(4),
                 write,
             );
         };
         let span = (offsets.most - offsets.least) as usize + size;
         if span <= one_range_up_to {
-            note(offsets.least, span);
+            record(offsets.least, span);
             return Ok(());
         }
         for warp in ones(warps) {
             let row = offsets.row(warp);
             if consecutive && row[HALF] as usize == row[0] as usize + HALF * size {
-                note(row[0], LANES * size);
+                record(row[0], LANES * size);
             } else if consecutive || offsets.stride == Some(0) {
                 for lane in [0, HALF] {
-                    note(row[lane], if consecutive { HALF * size } else { size });
+                    record(row[lane], if consecutive { HALF * size } else { size });
                 }
             } else {
-                ones(offsets.lanes(warp, mask)).for_each(|lane| note(row[lane], size));
+                ones(offsets.lanes(warp, mask)).for_each(|lane| record(row[lane], size));
             }
         }
         Ok(())

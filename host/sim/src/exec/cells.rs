@@ -60,7 +60,7 @@ impl<'m> Move<'m> {
 
     /// Whether all of a warp has one offset.
     #[inline(always)]
-    fn is_level(&self, warp: usize) -> bool {
+    fn is_uniform(&self, warp: usize) -> bool {
         let row = self.offsets.row(warp);
         self.offsets.stride == Some(0) && row[0] == row[HALF]
     }
@@ -210,7 +210,7 @@ vectorised! {
         for warp in ones(job.mask.warps) {
             let (dest, lanes) = (job.register.at(warp), ones(job.mask.lanes[warp]));
             let (first, shift, bits) = job.local_field(width, warp, 0);
-            match (job.is_level(warp), job.bytes) {
+            match (job.is_uniform(warp), job.bytes) {
                 (true, 8) => {
                     let (low, high) = (&words[first..][..LANES], &words[first + width..][..LANES]);
                     files.wide[dest].0 = each_lane(|lane| u64::from(high[lane]) << 32 | u64::from(low[lane]));
@@ -242,7 +242,7 @@ vectorised! {
                     8 => each_lane(|lane| (files.wide[source].0[lane] >> (32 * part)) as u32),
                     _ => files.narrow[source].0,
                 };
-                if job.is_level(warp) {
+                if job.is_uniform(warp) {
                     let (first, shift, bits) = job.local_field(width, warp, 0);
                     for (lane, word) in words[first + part * width..][..LANES].iter_mut().enumerate() {
                         *word = u32::select(lanes, lane, merge(*word, values[lane], shift, bits), *word);

@@ -102,7 +102,7 @@ pub(crate) fn run(grid: &Grid, memory: &Memory, options: &Options) -> Outcome {
     let done = parallel::run(grid, memory, options, &mut outcome.steps);
     let mut unstarted = done..grid.blocks();
 
-    // A block that seems to wait for another is set aside, so that the other can run.
+    // A block that spins is set aside, so that the one it waits for can run.
     let mut waiting: VecDeque<Box<Block<'_>>> = VecDeque::new();
     let mut spare = None;
     let mut steps_at_last_finish = outcome.steps;

@@ -78,7 +78,7 @@ impl Mask {
     }
 }
 
-/// The threads that are running, and how they stand to the block's other live threads.
+/// The threads that are running, and whether the block has other live threads.
 #[derive(Clone, Copy)]
 pub(super) struct Active<'m> {
     pub(super) mask: &'m Mask,

@@ -17,7 +17,7 @@ struct State {
     /// The arrivals that this phase still needs, and that each one starts with.
     pending: u64,
     expected: u64,
-    /// The bytes of bulk copies that this phase still needs. It wraps if one lands unannounced.
+    /// The bytes of bulk copies that this phase still needs. It wraps if one completes before its `expect_tx`.
     bytes: u64,
 }
 
@@ -71,7 +71,7 @@ impl Block<'_> {
                 }
             }
         })?;
-        self.suspicion = self.suspicion.saturating_add(u32::from(idle) * IDLE_POLL);
+        self.spin_score = self.spin_score.saturating_add(u32::from(idle) * IDLE_POLL);
         Ok(())
     }
 

@@ -32,7 +32,7 @@ use crate::Fault;
 /// Why a block cannot go on.
 enum Stop {
     Fault(Box<Fault>),
-    /// While blocks run in parallel: what it does next depends on their order.
+    /// While blocks run in parallel: the next operation depends on their order.
     Serialize,
 }
 

@@ -73,7 +73,7 @@ impl Offsets {
 }
 
 vectorised! {
-    /// Adds `bias` to each active thread's base register, and sums up the results.
+    /// Adds `bias` to each active thread's base register, and finds the range and stride of the results.
     pub(super) fn find<W: Word>(files: &Files, base: Place, bias: u64, mask: &Mask, into: &mut Offsets) {
         let (bias, largest) = (W::truncate(bias), W::truncate(u32::MAX.into()));
         let offset = |address: W| address.wrapping_add(bias).min(largest).into() as u32;

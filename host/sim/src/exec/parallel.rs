@@ -1,14 +1,12 @@
 //! Runs blocks on several cores, with exactly the result of running them in order.
 //!
-//! Blocks run in waves. Each worker notes which words it reads and writes, and keeps a copy of
-//! each page before it first writes there. If two workers met in memory, or a block did anything
-//! else whose order shows, the wave is undone and the rest of the launch runs on one core.
+//! Blocks run speculatively, in batches. Each worker tracks the words that it reads and writes, and
+//! copies each page before it first writes there. If two workers conflict, or a block does anything
+//! else that depends on block order, the batch is rolled back and the launch goes on with one core.
 //!
-//! A worker that has only stored whole rows to an allocation copies none of it. It holds
-//! those stores back, and makes them as the next wave starts.
-//!
-//! Noting each word of an irregular access costs as much as the access. So at first such an access
-//! is noted as one range, and workers that seem to meet get a second try with exact notes.
+//! Stores of whole rows to an otherwise unused allocation need no copy: they are buffered until the
+//! batch is committed. An irregular access is first tracked as one range, since tracking each word
+//! costs as much as the access. On an apparent conflict, the batch is retried with per-word tracking.
 
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Condvar, Mutex, PoisonError};
@@ -16,14 +14,14 @@ use std::time::{Duration, Instant};
 
 use super::Grid;
 use super::block::Block;
-use super::footprint::{Footprint, Verdict, Wave};
+use super::footprint::{Batch, Footprint, Resolution};
 use super::schedule::Progress;
 use crate::Options;
 use crate::memory::Memory;
 use crate::ops::rows::LANES;
 use crate::workers::{self, lock};
 
-/// A launch of fewer warp instructions than this is over before a thread has started.
+/// A launch of fewer warp instructions than this ends before another thread has woken.
 const WORTHWHILE_STEPS: u64 = if cfg!(fuzzing) { 1 } else { 50_000 };
 /// What a loop is guessed to multiply a kernel's length by.
 const LOOP_FACTOR: u64 = 32;
@@ -31,8 +29,8 @@ const LOOP_FACTOR: u64 = 32;
 const STEPS_PER_CLAIM: u64 = 100_000;
 /// Smaller claims would share most of their pages, which each worker then copies.
 const LEAST_ROOM_PER_CLAIM: f32 = 1.0 / 32.0;
-/// How long a worker stays awake for the next wave. Waking it can take as long as that.
-const PATIENCE: Duration = Duration::from_micros(200);
+/// How long a worker spins for the next batch before it sleeps. Waking it can take as long.
+const SPIN_TIME: Duration = Duration::from_micros(200);
 
 fn worker_count(grid: &Grid, options: &Options) -> usize {
     let blocks = &grid.program.blocks;
@@ -60,140 +58,141 @@ pub(super) fn run(grid: &Grid, memory: &Memory, options: &Options, steps: &mut u
     if count == 1 {
         return 0;
     }
-    let wave = Wave::default();
-    let crew = Crew {
+    let batch = Batch::default();
+    let shared = Workers {
         grid,
         memory,
         options,
-        wave: &wave,
+        batch: &batch,
         size: count as u64,
-        seats: 0.into(),
+        started: 0.into(),
         next: 0.into(),
-        roll: Mutex::new(Roll {
-            footprints: Vec::from_iter((0..count).map(|_| Some(Footprint::new(&wave)))),
-            ..Roll::default()
+        state: Mutex::new(LaunchState {
+            footprints: Vec::from_iter((0..count).map(|_| Some(Footprint::new(&batch)))),
+            ..LaunchState::default()
         }),
-        settled: Condvar::new(),
+        resolved: Condvar::new(),
     };
-    workers::run(count, || crew.work());
-    let roll = lock(&crew.roll);
-    *steps += roll.steps;
-    roll.done
+    workers::run(count, || shared.work());
+    let state = lock(&shared.state);
+    *steps += state.steps;
+    state.done
 }
 
-/// The workers of one launch. A wave waits only for those that have joined it.
-struct Crew<'a> {
+/// The workers of one launch. A batch waits only for those that have joined it.
+struct Workers<'a> {
     grid: &'a Grid,
     memory: &'a Memory,
     options: &'a Options,
-    wave: &'a Wave,
+    batch: &'a Batch,
     size: u64,
     /// How many workers have started.
-    seats: AtomicUsize,
+    started: AtomicUsize,
     /// The first block that no worker has claimed.
     next: AtomicU64,
-    roll: Mutex<Roll<'a>>,
-    settled: Condvar,
+    state: Mutex<LaunchState<'a>>,
+    resolved: Condvar,
 }
 
-/// Where the launch stands.
+/// The progress of the launch, which the workers update between batches.
 #[derive(Default)]
-struct Roll<'a> {
-    /// Each worker's, unless it is in the wave.
+struct LaunchState<'a> {
+    /// Each worker's footprint, or `None` while that worker is running blocks.
     footprints: Vec<Option<Footprint<'a>>>,
-    /// The blocks of the waves that were kept.
+    /// The blocks of the committed batches.
     done: u64,
     steps: u64,
-    steps_of_wave: u64,
+    batch_steps: u64,
     is_over: bool,
 }
 
 /// Ends the launch when a worker returns or panics, so that no other waits for it.
-struct Dismissal<'c, 'a>(&'c Crew<'a>);
+struct FinishOnDrop<'c, 'a>(&'c Workers<'a>);
 
-impl Drop for Dismissal<'_, '_> {
+impl Drop for FinishOnDrop<'_, '_> {
     fn drop(&mut self) {
-        lock(&self.0.roll).is_over = true;
-        self.0.settled.notify_all();
+        lock(&self.0.state).is_over = true;
+        self.0.resolved.notify_all();
     }
 }
 
-impl<'a> Crew<'a> {
+impl<'a> Workers<'a> {
     fn work(&self) {
-        let (_dismissal, seat) = (Dismissal(self), self.seats.fetch_add(1, Relaxed));
+        let (_finish, worker) = (FinishOnDrop(self), self.started.fetch_add(1, Relaxed));
         // Made and dropped by the thread that uses it, so that it shares no cache line with another.
         let mut block = Block::new(self.grid, self.memory, self.options);
-        let mut pace = Pace::default();
-        while let Some(footprint) = self.join(seat) {
+        let mut cost = ClaimCost::default();
+        while let Some(footprint) = self.join(worker) {
             block.footprint = Some(footprint);
-            let steps = self.run_blocks(&mut block, &mut pace);
-            self.leave(seat, block.footprint.take(), steps);
+            let steps = self.run_blocks(&mut block, &mut cost);
+            self.leave(worker, block.footprint.take(), steps);
         }
     }
 
-    /// Waits for a wave that has room, unless the launch is over. Either way it first makes the stores
-    /// that it held in the last.
-    fn join(&self, seat: usize) -> Option<Footprint<'a>> {
+    /// Waits for the next batch and flushes the buffered stores. Returns `None` if the launch is over.
+    fn join(&self, worker: usize) -> Option<Footprint<'a>> {
         let start = Instant::now();
-        while self.wave.is_ending() && start.elapsed() < PATIENCE {
+        while self.batch.is_ending() && start.elapsed() < SPIN_TIME {
             std::thread::yield_now();
         }
-        let owes = |roll: &Roll<'_>| {
-            roll.footprints[seat]
+        let must_flush = |state: &LaunchState<'_>| {
+            state.footprints[worker]
                 .as_ref()
-                .is_some_and(|own| own.owes_stores)
+                .is_some_and(|own| own.has_buffered_stores)
         };
-        let must_wait = |roll: &mut Roll<'_>| self.wave.is_ending() && !roll.is_over && !owes(roll);
-        let roll = self.settled.wait_while(lock(&self.roll), must_wait);
-        let mut roll = roll.unwrap_or_else(PoisonError::into_inner);
-        let (mut footprint, is_over) = (roll.footprints[seat].take()?, roll.is_over);
-        drop(roll);
-        footprint.pay();
+        let must_wait = |state: &mut LaunchState<'_>| {
+            self.batch.is_ending() && !state.is_over && !must_flush(state)
+        };
+        let state = self.resolved.wait_while(lock(&self.state), must_wait);
+        let mut state = state.unwrap_or_else(PoisonError::into_inner);
+        let (mut footprint, is_over) = (state.footprints[worker].take()?, state.is_over);
+        drop(state);
+        footprint.flush();
         if is_over {
             return None;
         }
-        footprint.rough = !self.grid.program.interleaved.load(Relaxed);
+        footprint.coarse = !self.grid.program.interleaved.load(Relaxed);
         Some(footprint)
     }
 
-    /// Ends the wave. The last worker to leave settles it.
-    fn leave(&self, seat: usize, footprint: Option<Footprint<'a>>, steps: Option<u64>) {
-        let roll = &mut *lock(&self.roll);
-        let rough = footprint.as_ref().is_some_and(|footprint| footprint.rough);
-        roll.footprints[seat] = footprint;
-        roll.steps_of_wave += steps.unwrap_or(0);
-        self.wave.end(steps.is_none());
-        let footprints = roll.footprints.iter_mut();
-        let all = footprints.map(|one| one.as_mut().filter(|one| !one.owes_stores));
+    /// Ends the batch. The last worker to leave commits it or rolls it back.
+    fn leave(&self, worker: usize, footprint: Option<Footprint<'a>>, steps: Option<u64>) {
+        let state = &mut *lock(&self.state);
+        let coarse = footprint.as_ref().is_some_and(|footprint| footprint.coarse);
+        state.footprints[worker] = footprint;
+        state.batch_steps += steps.unwrap_or(0);
+        self.batch.end(steps.is_none());
+        let footprints = state.footprints.iter_mut();
+        let all = footprints.map(|one| one.as_mut().filter(|one| !one.has_buffered_stores));
         let Some(mut footprints) = all.collect::<Option<Vec<_>>>() else {
             return;
         };
 
-        let (program, steps) = (&self.grid.program, std::mem::take(&mut roll.steps_of_wave));
-        match self.wave.settle(&mut footprints) {
-            Verdict::Kept => {
-                roll.done = self.next.load(Relaxed).min(self.grid.blocks());
-                roll.steps += steps;
-                roll.is_over |= roll.done == self.grid.blocks();
+        let (program, steps) = (&self.grid.program, std::mem::take(&mut state.batch_steps));
+        match self.batch.resolve(&mut footprints) {
+            Resolution::Committed => {
+                state.done = self.next.load(Relaxed).min(self.grid.blocks());
+                state.steps += steps;
+                state.is_over |= state.done == self.grid.blocks();
             }
-            Verdict::Unwatched => {}
-            Verdict::Met if rough => program.interleaved.store(true, Relaxed),
-            Verdict::Met | Verdict::Abandoned => {
+            Resolution::Untracked => {}
+            Resolution::Conflict if coarse => program.interleaved.store(true, Relaxed),
+            Resolution::Conflict | Resolution::Aborted => {
                 program.serial.store(true, Relaxed);
-                roll.is_over = true;
+                state.is_over = true;
             }
         }
-        self.next.store(roll.done, Relaxed);
-        self.settled.notify_all();
+        self.next.store(state.done, Relaxed);
+        self.resolved.notify_all();
     }
 
-    /// Returns their steps, unless one could not finish.
-    fn run_blocks(&self, block: &mut Block<'_>, pace: &mut Pace) -> Option<u64> {
+    /// Runs blocks until the batch ends. Returns their steps, or `None` if one could not finish.
+    fn run_blocks(&self, block: &mut Block<'_>, cost: &mut ClaimCost) -> Option<u64> {
         let (total, mut steps) = (self.grid.blocks(), 0);
         let mut room = block.footprint.as_ref()?.room();
-        while room > 0.0 && !self.wave.is_ending() {
+        while room > 0.0 && !self.batch.is_ending() {
             let left = total.saturating_sub(self.next.load(Relaxed));
-            let claim = pace.claim(room).min(left / (4 * self.size)).max(1);
+            let claim = cost.claim(room).min(left / (4 * self.size)).max(1);
             let first = self.next.fetch_add(claim, Relaxed);
             if first >= total {
                 break;
@@ -207,7 +206,7 @@ impl<'a> Crew<'a> {
                 steps += block.steps;
             }
             let before = std::mem::replace(&mut room, block.footprint.as_ref()?.room());
-            (pace.steps, pace.room) = (block.steps, (before - room) / claim as f32);
+            (cost.steps, cost.room) = (block.steps, (before - room) / claim as f32);
         }
         Some(steps)
     }
@@ -215,14 +214,14 @@ impl<'a> Crew<'a> {
 
 /// What a worker's last claim cost.
 #[derive(Default)]
-struct Pace {
-    /// The steps of one block, and its share of a wave.
+struct ClaimCost {
+    /// The steps of one block, and its share of a batch.
     steps: u64,
     room: f32,
 }
 
-impl Pace {
-    /// The blocks to take next. Claims shrink as the wave fills, so that its workers end together.
+impl ClaimCost {
+    /// The blocks to take next. Claims shrink as the batch fills, so that its workers end together.
     fn claim(&self, room: f32) -> u64 {
         let by_steps = STEPS_PER_CLAIM.checked_div(self.steps).unwrap_or(1);
         by_steps.min(((room / 2.0).max(LEAST_ROOM_PER_CLAIM) / self.room) as u64)

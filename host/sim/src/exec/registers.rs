@@ -119,7 +119,7 @@ impl Registers {
         }
     }
 
-    /// Forgets all that the previous block did.
+    /// Resets the registers for the block at `index`.
     pub(super) fn reset(&mut self, index: [u32; 3]) {
         self.slots.copy_from_slice(&self.initial);
         for &(reg, axis) in &self.block_index {
@@ -186,7 +186,7 @@ impl Registers {
         }
     }
 
-    /// Whether writing `dest` has to spare some lanes of a row.
+    /// Whether writing `dest` must preserve some lanes of a row.
     #[inline(always)]
     pub(super) fn needs_blend(&self, dest: Reg, active: Active<'_>) -> bool {
         !active.whole_warps && !self.slots[dest.index()].temporary

@@ -7,11 +7,11 @@ use crate::FaultKind;
 use crate::ops::rows::{Files, Place, Word, ballot, each_lane, ones, vectorised};
 use crate::program::{BlockId, End, Flow, NO_BLOCK};
 
-/// Threads that loop with this much suspicion let others go first. A look at memory that changes
+/// Threads that loop with a spin score above this yield to the others. A poll that changes
 /// nothing adds [`IDLE_POLL`], and an atomic that does change it adds one.
-const PATIENCE: u32 = 128;
+const SPIN_THRESHOLD: u32 = 128;
 pub(super) const IDLE_POLL: u32 = 8;
-/// How often a parallel block looks up from its work.
+/// How often a block checks its step limit, and whether its batch was aborted.
 const STEPS_PER_CHECK: u64 = 1 << 16;
 
 /// Threads that are at the same basic block.
@@ -23,7 +23,7 @@ pub(super) struct Group {
 
 pub(super) enum Progress {
     Finished,
-    /// It seems to wait for another block.
+    /// It spins on global memory, so another block should run.
     Waiting,
 }
 
@@ -105,7 +105,7 @@ impl Block<'_> {
             self.execute(&block.ops, active)?;
             self.steps += (block.ops.len() as u64 + 1) * u64::from(mask.warps.count_ones());
             if self.steps > check_at {
-                self.check_in(limit, mask.leader(), end.line)?;
+                self.check_limits(limit, mask.leader(), end.line)?;
                 check_at = limit.min(self.steps + STEPS_PER_CHECK);
             }
             let next = match end.flow {
@@ -131,8 +131,8 @@ impl Block<'_> {
                     return Ok(());
                 }
             };
-            if next <= at && self.suspicion > PATIENCE {
-                self.suspicion = 0;
+            if next <= at && self.spin_score > SPIN_THRESHOLD {
+                self.spin_score = 0;
                 self.deferred.push(Group { at: next, mask });
                 return Ok(());
             }
@@ -149,7 +149,7 @@ impl Block<'_> {
     }
 
     #[cold]
-    fn check_in(&self, limit: u64, thread: usize, line: u32) -> Step {
+    fn check_limits(&self, limit: u64, thread: usize, line: u32) -> Step {
         if self.steps > limit {
             return self.fault(
                 thread,
@@ -160,7 +160,7 @@ impl Block<'_> {
             );
         }
         match &self.footprint {
-            Some(footprint) if footprint.is_abandoned() => Err(Stop::Serialize),
+            Some(footprint) if footprint.is_aborted() => Err(Stop::Serialize),
             _ => Ok(()),
         }
     }
@@ -215,7 +215,7 @@ impl Block<'_> {
 }
 
 vectorised! {
-    /// Adds to `chosen` the threads whose predicate is `wanted`, and says whether that is all.
+    /// Adds to `chosen` the threads whose predicate is `wanted`, and returns whether that is all.
     fn split(files: &Files, predicate: Place, wanted: bool, mask: &Mask, chosen: &mut Mask) -> bool {
         let flip = if wanted { 0 } else { u32::MAX };
         let (mut holds, mut others, mut warps) = (None, 0, 0);

@@ -53,7 +53,7 @@ impl Block<'_> {
         operands: [u64; 4],
     ) -> Step<u64> {
         use printf::Arguments as _;
-        self.require_order()?;
+        self.require_serial()?;
         let (heap, [first, second, third, fourth]) = (self.memory.heap.as_ref(), operands);
         let who = Accessor::new(thread, line, Class::Plain);
         let mut arguments = Arguments {

@@ -12,11 +12,11 @@ use crate::program::{BlockId, End, Flow, Reg, WarpOp};
 type Lanes = [u32; LANES];
 
 impl<'a> Block<'a> {
-    /// Says whether the threads simply go on. Otherwise they now wait, or have been scheduled.
+    /// Returns whether the threads go straight on. Otherwise they now wait, or have been scheduled.
     pub(super) fn warp_op(&mut self, op: WarpOp, at: BlockId, active: Active<'_>) -> Step<bool> {
         let end = &self.program.blocks[at as usize].end;
         let [members, a, b, c] = end.sources.map(|source| self.registers.place(source));
-        if !are_all_here(&self.registers.files, members, active.mask, &self.live) {
+        if !is_converged(&self.registers.files, members, active.mask, &self.live) {
             return self.park(at, end, active.mask).map(|()| false);
         }
         if let Some(order) = self.order().filter(|_| op == WarpOp::Sync) {
@@ -136,7 +136,7 @@ impl<'a> Block<'a> {
 
 vectorised! {
     /// Whether, in each warp, all threads give one mask and its live members are just themselves.
-    fn are_all_here(files: &Files, members: Place, mask: &Mask, live: &Mask) -> bool {
+    fn is_converged(files: &Files, members: Place, mask: &Mask, live: &Mask) -> bool {
         let mut checked = None;
         for warp in ones(mask.warps) {
             let (index, lanes) = (members.at(warp), mask.lanes[warp]);

@@ -20,7 +20,7 @@ pub(super) fn cp(d: &mut Decoder<'_, '_>) -> Parsed<()> {
     if d.flag("commit_group") {
         d.effect(Kind::AsyncCommit, &[]);
     } else if d.flag("wait_all") {
-        land_copies(d);
+        complete_copies(d);
     } else if d.flag("wait_group") {
         let allowed = d.immediate(0)?;
         d.effect(Kind::AsyncWait(allowed), &[]);
@@ -30,7 +30,7 @@ pub(super) fn cp(d: &mut Decoder<'_, '_>) -> Parsed<()> {
         // Without `.noinc`, it also adds the arrival that it makes.
         let (count, space) = (d.flag("noinc").into(), d.choose(SPACES));
         let count = d.constant(count, false);
-        land_copies(d);
+        complete_copies(d);
         signal(d, ARRIVE, (0, space), [count, Reg::ZERO])?;
     } else {
         let has_size = d.operand_count() > 3 + usize::from(d.has("L2::cache_hint"));
@@ -49,7 +49,7 @@ pub(super) fn cp(d: &mut Decoder<'_, '_>) -> Parsed<()> {
     Ok(())
 }
 
-fn land_copies(d: &mut Decoder<'_, '_>) {
+fn complete_copies(d: &mut Decoder<'_, '_>) {
     d.effect(Kind::AsyncCommit, &[]);
     d.effect(Kind::AsyncWait(0), &[]);
 }
@@ -77,9 +77,9 @@ fn bulk_copy(d: &mut Decoder<'_, '_>) -> Parsed<()> {
     }
     let ([to, from], bytes) = (copy_addresses(d)?, d.source(2, U32)?);
     d.effect(Kind::BulkCopy, &[to, from, bytes]);
-    land_copies(d);
-    let landed = d.apply(SUB, &[Reg::ZERO, bytes]);
-    signal(d, ARRIVE, (3, Some(Space::Shared)), [Reg::ZERO, landed]).map(drop)
+    complete_copies(d);
+    let completed = d.apply(SUB, &[Reg::ZERO, bytes]);
+    signal(d, ARRIVE, (3, Some(Space::Shared)), [Reg::ZERO, completed]).map(drop)
 }
 
 /// Adds an operation on the `mbarrier` whose address is the operand at `index`.

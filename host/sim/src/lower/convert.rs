@@ -55,7 +55,7 @@ pub(super) fn mov(d: &mut Decoder<'_, '_>) -> Parsed<()> {
     }
 }
 
-/// Takes the rounding that a conversion must or may have, and says whether it is to an integer.
+/// Takes the rounding that a conversion must or may have, and returns whether it is to an integer.
 fn rounding(d: &mut Decoder<'_, '_>, ty: Type, from: Type) -> Parsed<(Rounding, bool)> {
     use Rounding::*;
     const INTEGRAL: &[(&str, Rounding)] = &[

@@ -48,7 +48,7 @@ pub(super) const ROUNDINGS: &[(&str, Rounding)] = &[
     ("rp", Rounding::Up),
 ];
 
-/// Takes the modifiers that this arithmetic has on `ty`, and says whether it is `.approx`.
+/// Takes the modifiers that this arithmetic has on `ty`, and returns whether it is `.approx`.
 fn arithmetic_mode(d: &mut Decoder<'_, '_>, ty: Type) -> Parsed<(Mode, bool)> {
     let (mut mode, is_half) = (Mode::of(ty.element()), HALVES.contains(&ty));
     let divides = matches!(d.opcode, "div" | "rcp" | "sqrt");

@@ -112,7 +112,7 @@ impl<'a> Decoder<'_, 'a> {
             .is_some()
     }
 
-    /// Takes all these modifiers, and says whether there was any.
+    /// Takes all these modifiers, and returns whether there was any.
     pub(super) fn flags(&mut self, names: &[&str]) -> bool {
         let before = self.modifiers.len();
         self.modifiers.retain(|modifier| !names.contains(modifier));

@@ -53,7 +53,7 @@ pub(crate) fn module(
             kernels.push(builder.finish(function)?);
         }
     }
-    // A GPU's compiler refuses a fault in a function that nothing calls, too.
+    // ptxas also refuses an error in a function that nothing calls.
     let mut unused = Builder::new(&symbols, &mut budget);
     for (number, function) in module.functions.iter().enumerate() {
         if function.body.is_some() && !lowered.contains(&number) {

@@ -1,5 +1,5 @@
 //! Finds the accesses that differ from an earlier one only by a constant offset, as in a vector or
-//! an unrolled loop. Their threads' addresses need not be looked at again.
+//! an unrolled loop. They reuse the earlier access's offsets.
 
 use crate::program::{BasicBlock, Kind, PLANS};
 
@@ -10,8 +10,8 @@ pub(super) fn assign(block: &mut BasicBlock) {
         if let Kind::Load(transfer) | Kind::Store(transfer) = &mut op.kind {
             let key = Some((op.sources[0], transfer.space, transfer.vector_bytes()));
             let known = plans.iter().position(|(made_from, _)| *made_from == key);
-            let stalest = (0..PLANS).min_by_key(|plan| plans[*plan].1);
-            let plan = known.or(stalest).unwrap_or(0);
+            let least_recent = (0..PLANS).min_by_key(|plan| plans[*plan].1);
+            let plan = known.or(least_recent).unwrap_or(0);
             (transfer.plan, transfer.planned) = (plan as u8, known.is_some());
             plans[plan] = (key, time);
         }

@@ -20,8 +20,8 @@ const DEVICE_SPANS: u64 = 1 << 12;
 const HOST_LIMIT: u64 = 1 << 59;
 /// The least unmapped gap around an allocation. One as long as the allocation follows it too.
 const GUARD_BYTES: u64 = 1 << 20;
-/// How many freed regions are remembered, to name them in faults.
-const FREED_REMEMBERED: usize = 1 << 14;
+/// How many freed regions are kept, to name them in faults.
+const FREED_KEPT: usize = 1 << 14;
 
 /// A range of host memory that the device may use; see [`Device::map_host`](crate::Device::map_host).
 ///
@@ -34,7 +34,7 @@ pub trait HostMemory: Send + Sync {
     fn write(&self, offset: usize, from: &[u8]);
 }
 
-/// A range of addresses that the device knows.
+/// A mapped range of addresses.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Region {
@@ -69,7 +69,7 @@ impl Region {
         (offset < self.bytes && bytes <= self.bytes - offset).then_some(offset as usize)
     }
 
-    /// Says where a stray `address` lies in relation to this region.
+    /// Describes an out-of-bounds `address` relative to this region.
     pub(crate) fn describe(&self, what: &str, address: u64) -> String {
         let (offset, bytes) = (address.wrapping_sub(self.base) as i64, self.bytes);
         format!(
@@ -239,7 +239,7 @@ impl Memory {
         if kind != RegionKind::Host {
             self.free_bytes += region.bytes;
         }
-        self.freed.truncate(FREED_REMEMBERED - 1);
+        self.freed.truncate(FREED_KEPT - 1);
         self.freed.push_front(region);
         Ok(())
     }
@@ -268,7 +268,7 @@ impl Memory {
         freed.copied().filter(|_| self.find(address).is_none())
     }
 
-    /// Says what is at or near an address that could not be used.
+    /// Describes what is at or near an address that could not be used.
     pub(crate) fn explain(&self, address: u64) -> String {
         if let Some(region) = self.freed(address) {
             return region.describe("allocation, already freed,", address);

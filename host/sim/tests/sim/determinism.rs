@@ -19,7 +19,7 @@ fn same_on_any_threads(body: &str) -> Result<Vec<u32>, (u32, u32)> {
 }
 
 fn same_with_globals(globals: &str, body: &str) -> Result<Vec<u32>, (u32, u32)> {
-    // A page is undone in one way if all its words were alike, and in another if not.
+    // A page is rolled back in one way if all its words were alike, and in another if not.
     let _ = same_from(&random_words(WORDS), globals, body);
     same_from(&vec![1; WORDS], globals, body)
 }
@@ -101,7 +101,7 @@ fn a_flag_that_one_block_raises_is_seen_by_just_the_later_ones() {
 }
 
 #[test]
-fn a_late_atomic_undoes_nothing_twice() {
+fn a_late_atomic_rolls_nothing_back_twice() {
     let body = "ld.u32 %r1, [%d0]; add.u32 %r1, %r1, 1; setp.ge.u32 %p1, %r7, 500;
         @%p1 atom.add.u32 %r1, [%out], 1; st.u32 [%d0], %r1;";
     let words = same_on_any_threads(body).unwrap();
@@ -131,10 +131,10 @@ fn a_block_sees_nothing_of_the_one_before() {
     );
 }
 
-/// Each worker's share of the 8 MiB takes several waves. What goes wrong in a late one must undo that
+/// Each worker's share of the 8 MiB takes several batches. A conflict in a late one must roll back that
 /// one alone.
 #[test]
-fn a_long_launch_keeps_the_waves_before_a_race_or_an_atomic() {
+fn a_long_launch_keeps_the_batches_before_a_race_or_an_atomic() {
     const BLOCKS: u32 = 2048;
     let start = random_words(BLOCKS as usize * 1024 + 1);
     for late in [
@@ -162,19 +162,19 @@ fn a_long_launch_keeps_the_waves_before_a_race_or_an_atomic() {
 
 /// Each block stores a row, which a later block may store again, read or change in part.
 #[test]
-fn stores_that_were_held_back_land_in_order() {
+fn stores_that_were_buffered_land_in_order() {
     const BLOCKS: u32 = 2048;
     let start = random_words(2 * BLOCKS as usize * 1024);
     for (before, after) in [
         ("", ""),
-        // A second array, whose stores are held again after those to the first have been made.
+        // A second array, whose stores are buffered again after those to the first were flushed.
         (
             "mov.u64 %d3, second; mad.wide.u32 %d3, %t, 4, %d3; st.global.u32 [%d3], %r0;",
             "@%p2 st.u8 [%d0], 7; setp.eq.u32 %p3, %r7, 2047; @%p3 ld.global.u32 %r1, [%d3]; @%p3 st.u32 [%d0], %r1;",
         ),
-        // One block dawdles while later ones store, abandons the wave, and sums what they will replace.
+        // One block is slow while later ones store, aborts the batch, and sums what they will replace.
         (
-            "@!%p2 bra on; dawdle: add.u32 %r1, %r1, 1; setp.lt.u32 %p1, %r1, 20000; @%p1 bra dawdle;
+            "@!%p2 bra on; slow: add.u32 %r1, %r1, 1; setp.lt.u32 %p1, %r1, 20000; @%p1 bra slow;
             atom.add.u32 %r1, [%out], 0; mov.u64 %d1, %d0; mov.u32 %r3, 0;
             sum: ld.u32 %r1, [%d1]; add.u32 %r2, %r2, %r1; add.u64 %d1, %d1, 4096;
             add.u32 %r3, %r3, 1; setp.lt.u32 %p1, %r3, 1000; @%p1 bra sum; on:",
@@ -204,7 +204,10 @@ fn stores_that_were_held_back_land_in_order() {
             mov.u32 %r1, 0; mov.u32 %r2, 0; {before} add.u32 %r2, %r2, %r0; st.u32 [%d0], %r2; {after}"
         );
         let [in_order, two, five] = [1, 2, 5].map(|threads| {
-            let gpu = Gpu::new(&format!("threads={threads}"), &module_with(".global .u32 second[1024];", &body));
+            let gpu = Gpu::new(
+                &format!("threads={threads}"),
+                &module_with(".global .u32 second[1024];", &body),
+            );
             let words = gpu.upload(&start);
             gpu.run("test", line(BLOCKS, 1024), &[words]);
             gpu.download::<u32>(words, start.len())

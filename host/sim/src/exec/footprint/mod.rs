@@ -1,30 +1,30 @@
-//! What one worker has done to global memory during a wave of parallel blocks.
+//! One worker's reads and writes of global memory during a batch of parallel blocks.
 
-mod held;
-mod wave;
+mod batch;
+mod store_buffer;
 
 use std::ops::Range;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{AcqRel, Relaxed, Release};
 use std::sync::{Mutex, MutexGuard};
 
-use self::held::{Held, Run};
-pub(super) use self::wave::{Verdict, Wave};
+pub(super) use self::batch::{Batch, Resolution};
+use self::store_buffer::{Run, StoreBuffer};
 use super::{Step, Stop};
 use crate::workers::lock;
 
 const PAGE_WORDS: usize = 1024;
-/// A wave ends when a worker has touched this many pages, or copied the second number.
-const PAGES_PER_WAVE: usize = 4096;
-const COPIES_PER_WAVE: usize = 1024;
+/// A batch ends when a worker has touched this many pages, or copied the second number.
+const PAGES_PER_BATCH: usize = 4096;
+const COPIES_PER_BATCH: usize = 1024;
 /// It ends sooner if the pages are written in full. Few of those will be written again, and the
-/// copies of a short wave stay in the host's cache.
-const FULL_COPIES_PER_WAVE: usize = if cfg!(fuzzing) { 1 } else { 256 };
-/// A worker that holds this many words back makes its stores at once.
-const MOST_HELD_WORDS: usize = 2 * FULL_COPIES_PER_WAVE * PAGE_WORDS;
-/// A wave is given up if a worker's last blocks take it past this many.
-const MOST_PAGES: usize = 4 * PAGES_PER_WAVE;
-/// An allocation that is read this often, and not written, is taken to be an input.
+/// copies of a short batch stay in the host's cache.
+const FULL_COPIES_PER_BATCH: usize = if cfg!(fuzzing) { 1 } else { 256 };
+/// With this many words buffered, a worker stores in place.
+const MOST_BUFFERED_WORDS: usize = 2 * FULL_COPIES_PER_BATCH * PAGE_WORDS;
+/// A batch is aborted if a worker's last blocks take it past this many.
+const MOST_PAGES: usize = 4 * PAGES_PER_BATCH;
+/// An allocation that is read this often, and not written, is assumed to be read-only.
 const TRIAL_READS: u32 = 256;
 
 /// A bit for each word of a page.
@@ -36,7 +36,7 @@ struct Page<'a> {
     place: (usize, usize),
     read: Marks,
     written: Marks,
-    /// When its old words were copied, and what they were.
+    /// The sequence number of the copy of its old words, and that copy.
     copy: Option<(u64, Old)>,
 }
 
@@ -50,66 +50,66 @@ enum Old {
 
 struct Allocation<'a> {
     cells: &'a [AtomicU32],
-    /// By any worker, as far as this one knows. Then all reads are noted.
+    /// Written by this worker, or by any in an earlier batch. All its reads are then tracked.
     written: bool,
-    /// This worker has used it in place, so it holds no store to it back.
-    direct: bool,
+    /// This worker has accessed it in place, so its stores cannot be buffered.
+    in_place: bool,
     trial_reads: u32,
-    /// Some reads in this wave were not noted.
-    unwatched: bool,
-    /// For each page, 0 or its position in `pages` from 1. Empty until one is noted.
+    /// Some reads in this batch were not tracked.
+    untracked: bool,
+    /// For each page, 0 or its position in `pages` from 1. Empty until one is tracked.
     positions: Vec<u32>,
 }
 
-/// An allocation whose accesses must be given to [`Footprint::note`].
+/// An allocation whose accesses must be given to [`Footprint::record`].
 #[derive(Clone, Copy)]
-pub(super) struct Watched(usize);
+pub(super) struct Tracked(usize);
 
 pub(super) struct Footprint<'a> {
-    wave: &'a Wave,
-    /// Whether an access may be noted as all the words from its first to its last.
-    pub(super) rough: bool,
+    batch: &'a Batch,
+    /// Whether an access may be recorded as all the words from its first to its last.
+    pub(super) coarse: bool,
     allocations: Vec<Allocation<'a>>,
     pages: Vec<Page<'a>>,
     saved: Vec<u32>,
     written_words: usize,
-    held: Held,
-    /// What it holds is of a wave that was kept.
-    pub(super) owes_stores: bool,
+    stores: StoreBuffer,
+    /// The buffer holds stores of a committed batch.
+    pub(super) has_buffered_stores: bool,
 }
 
 impl<'a> Footprint<'a> {
-    pub(super) fn new(wave: &'a Wave) -> Self {
+    pub(super) fn new(batch: &'a Batch) -> Self {
         let spare_buffer = || spare_buffers().pop().unwrap_or_default();
         Self {
-            wave,
-            rough: false,
+            batch,
+            coarse: false,
             allocations: Vec::new(),
             pages: Vec::new(),
             saved: spare_buffer(),
             written_words: 0,
-            held: Held {
+            stores: StoreBuffer {
                 runs: Vec::new(),
                 values: spare_buffer(),
             },
-            owes_stores: false,
+            has_buffered_stores: false,
         }
     }
 
-    /// The share of a wave that this worker has left. Its last blocks can take that below 0.
+    /// The share of a batch that this worker has left. Its last blocks can take that below 0.
     pub(super) fn room(&self) -> f32 {
         let share = |count: usize, most: usize| count as f32 / most as f32;
-        let full_words = self.saved.len().min(self.written_words) + self.held.values.len();
-        1.0 - share(self.pages.len(), PAGES_PER_WAVE)
-            .max(share(self.saved.len(), COPIES_PER_WAVE * PAGE_WORDS))
-            .max(share(full_words, FULL_COPIES_PER_WAVE * PAGE_WORDS))
+        let full_words = self.saved.len().min(self.written_words) + self.stores.values.len();
+        1.0 - share(self.pages.len(), PAGES_PER_BATCH)
+            .max(share(self.saved.len(), COPIES_PER_BATCH * PAGE_WORDS))
+            .max(share(full_words, FULL_COPIES_PER_BATCH * PAGE_WORDS))
     }
 
-    pub(super) fn is_abandoned(&self) -> bool {
-        self.wave.abandoned.load(Relaxed)
+    pub(super) fn is_aborted(&self) -> bool {
+        self.batch.aborted.load(Relaxed)
     }
 
-    /// An allocation is known by where the host keeps its words.
+    /// Allocations are identified by the host address of their words.
     #[inline]
     fn allocation(&mut self, cells: &'a [AtomicU32]) -> usize {
         let mut known = self.allocations.iter();
@@ -119,81 +119,81 @@ impl<'a> Footprint<'a> {
                 self.allocations.push(Allocation {
                     cells,
                     written: false,
-                    direct: false,
+                    in_place: false,
                     trial_reads: 0,
-                    unwatched: false,
+                    untracked: false,
                     positions: Vec::new(),
                 });
                 self.allocations.len() - 1
             })
     }
 
-    /// Comes before accesses to an allocation that are made in place.
-    pub(super) fn begin(&mut self, cells: &'a [AtomicU32], write: bool) -> Step<Option<Watched>> {
+    /// Call before accessing an allocation in place. `None` means that reads need no tracking.
+    pub(super) fn begin(&mut self, cells: &'a [AtomicU32], write: bool) -> Step<Option<Tracked>> {
         let index = self.allocation(cells);
-        if !std::mem::replace(&mut self.allocations[index].direct, true) {
-            self.stop_holding(index);
+        if !std::mem::replace(&mut self.allocations[index].in_place, true) {
+            self.stop_buffering(index);
         }
         let allocation = &mut self.allocations[index];
         allocation.written |= write;
         if !allocation.written && allocation.trial_reads >= TRIAL_READS {
-            allocation.unwatched = true;
+            allocation.untracked = true;
             return Ok(None);
         }
-        if allocation.unwatched || self.pages.len() > MOST_PAGES {
+        if allocation.untracked || self.pages.len() > MOST_PAGES {
             return Err(Stop::Serialize);
         }
         if allocation.written {
-            self.wave.await_debtors();
+            self.batch.wait_for_flush();
         }
-        Ok(Some(Watched(index)))
+        Ok(Some(Tracked(index)))
     }
 
-    /// Comes before an access to these words.
-    pub(super) fn note(&mut self, Watched(index): Watched, words: Range<usize>, write: bool) {
+    /// Call before accessing these words.
+    pub(super) fn record(&mut self, Tracked(index): Tracked, words: Range<usize>, write: bool) {
         let allocation = &mut self.allocations[index];
         allocation.trial_reads = allocation.trial_reads.saturating_add(1);
         self.written_words += if write { words.len() } else { 0 };
         self.mark(index, words, write, write);
     }
 
-    /// Holds a store to these words back, if it can. Their values must then be added to the result.
-    pub(super) fn hold(
+    /// Buffers a store to these words if possible. The caller appends their values to the result.
+    pub(super) fn buffer(
         &mut self,
         cells: &'a [AtomicU32],
         words: Range<usize>,
     ) -> Option<&mut Vec<u32>> {
         let allocation = self.allocation(cells);
         let is_full =
-            self.held.values.len() >= MOST_HELD_WORDS || self.pages.len() > PAGES_PER_WAVE;
-        if self.allocations[allocation].direct || is_full {
+            self.stores.values.len() >= MOST_BUFFERED_WORDS || self.pages.len() > PAGES_PER_BATCH;
+        if self.allocations[allocation].in_place || is_full {
             return None;
         }
         self.allocations[allocation].written = true;
         self.mark(allocation, words.clone(), true, false);
-        self.held.runs.push(Run { allocation, words });
-        Some(&mut self.held.values)
+        self.stores.runs.push(Run { allocation, words });
+        Some(&mut self.stores.values)
     }
 
-    /// Makes the held stores in place, if any is to this allocation, so that the worker sees them.
+    /// Performs the buffered stores early if any is to this allocation, so that the worker reads them.
     #[cold]
-    fn stop_holding(&mut self, index: usize) {
-        if self.held.runs.iter().any(|run| run.allocation == index) {
-            self.wave.await_debtors();
-            let mut held = std::mem::take(&mut self.held);
-            held.make(|Run { allocation, words }| {
-                self.note(Watched(allocation), words.clone(), true);
+    fn stop_buffering(&mut self, index: usize) {
+        if self.stores.runs.iter().any(|run| run.allocation == index) {
+            self.batch.wait_for_flush();
+            let mut stores = std::mem::take(&mut self.stores);
+            stores.drain(|Run { allocation, words }| {
+                self.record(Tracked(allocation), words.clone(), true);
                 &self.allocations[allocation].cells[words]
             });
-            self.held = held;
+            self.stores = stores;
         }
     }
 
-    /// Makes the stores that were held in a wave which has been kept.
-    pub(super) fn pay(&mut self) {
-        if std::mem::take(&mut self.owes_stores) {
-            (self.held).make(|run| &self.allocations[run.allocation].cells[run.words]);
-            self.wave.debtors.fetch_sub(1, Release);
+    /// Performs the buffered stores of a committed batch.
+    pub(super) fn flush(&mut self) {
+        if std::mem::take(&mut self.has_buffered_stores) {
+            (self.stores).drain(|run| &self.allocations[run.allocation].cells[run.words]);
+            self.batch.unflushed.fetch_sub(1, Release);
         }
     }
 
@@ -210,7 +210,7 @@ impl<'a> Footprint<'a> {
             }
             let page = &mut self.pages[self.allocations[index].positions[number] as usize - 1];
             if save && page.copy.is_none() {
-                page.save(&mut self.saved, self.wave);
+                page.save(&mut self.saved, self.batch);
             }
             let marks = if write {
                 &mut page.written
@@ -244,10 +244,10 @@ impl<'a> Footprint<'a> {
 }
 
 impl Page<'_> {
-    /// A worker copies a page, takes a ticket, and only then writes. So the copy with the lowest
-    /// ticket holds nobody's writes.
+    /// A worker copies a page, takes a sequence number, and only then writes. So the copy with the
+    /// lowest number holds no worker's writes.
     #[inline(never)]
-    fn save(&mut self, saved: &mut Vec<u32>, wave: &Wave) {
+    fn save(&mut self, saved: &mut Vec<u32>, batch: &Batch) {
         let words = || self.cells.iter().map(|cell| cell.load(Relaxed));
         let (first, start) = (self.cells[0].load(Relaxed), saved.len());
         let old = if words().all(|word| word == first) {
@@ -256,7 +256,7 @@ impl Page<'_> {
             saved.extend(words());
             Old::Saved(start)
         };
-        self.copy = Some((wave.tickets.fetch_add(1, AcqRel), old));
+        self.copy = Some((batch.copies.fetch_add(1, AcqRel), old));
     }
 }
 
@@ -268,9 +268,9 @@ fn spare_buffers() -> MutexGuard<'static, Vec<Vec<u32>>> {
 
 impl Drop for Footprint<'_> {
     fn drop(&mut self) {
-        for buffer in [&mut self.held.values, &mut self.saved] {
+        for buffer in [&mut self.stores.values, &mut self.saved] {
             buffer.clear();
-            buffer.shrink_to(2 * COPIES_PER_WAVE * PAGE_WORDS);
+            buffer.shrink_to(2 * COPIES_PER_BATCH * PAGE_WORDS);
             spare_buffers().push(std::mem::take(buffer));
         }
     }
