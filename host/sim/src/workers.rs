@@ -1,46 +1,52 @@
 //! The host threads that share a launch, a copy or a fill.
 
 use std::num::NonZero;
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{LazyLock, Mutex, MutexGuard, OnceLock, PoisonError};
+
+use rayon_core::{ThreadPool, ThreadPoolBuilder};
 
 use crate::Options;
 
-const MOST: usize = 256;
+const MOST_THREADS: usize = 256;
+static CORES: LazyLock<usize> =
+    LazyLock::new(|| std::thread::available_parallelism().map_or(1, NonZero::get));
 
-/// How many there may be. Strict mode keeps marks that only one can write.
-pub(crate) fn available(options: &Options) -> usize {
-    static CORES: OnceLock<usize> = OnceLock::new();
-    let cores = || std::thread::available_parallelism().map_or(1, NonZero::get);
-    match options.threads {
-        _ if options.strict => 1,
-        0 => MOST.min(*CORES.get_or_init(cores)),
-        chosen => MOST.min(chosen),
-    }
+/// A device's own threads, started by its first parallel job. Rayon's global pool is the program's.
+pub(crate) struct Pool {
+    /// Includes the calling thread.
+    pub(crate) size: usize,
+    /// With the id of the process that started them, since a forked child has none of them.
+    threads: OnceLock<(u32, Option<ThreadPool>)>,
 }
 
-/// Runs `work` on `count` threads at once, of which this is one. If a thread cannot be started, the
-/// others must take its share.
-pub(crate) fn run(count: usize, work: impl Fn() + Sync) {
-    std::thread::scope(|scope| {
-        for _ in 1..count {
-            let _ = std::thread::Builder::new().spawn_scoped(scope, &work);
+impl Pool {
+    pub(crate) fn new(options: &Options) -> Self {
+        let size = match options.threads {
+            // Strict mode keeps marks that only one thread can write.
+            _ if options.strict => 1,
+            0 => MOST_THREADS.min(*CORES),
+            chosen => MOST_THREADS.min(chosen),
+        };
+        let threads = OnceLock::new();
+        Self { size, threads }
+    }
+
+    /// Runs `work` on up to `count` threads at once, of which this is one.
+    pub(crate) fn run(&self, count: usize, work: impl Fn() + Sync) {
+        // A thread of another pool runs that pool's jobs while it waits, and they may lock this device.
+        if count <= 1 || rayon_core::current_thread_index().is_some() {
+            return work();
         }
-        work();
-    });
-}
-
-/// Does `work` for each of `items`, on `count` threads.
-pub(crate) fn share<T>(
-    count: usize,
-    items: impl Iterator<Item = T> + Send,
-    work: impl Fn(T) + Sync,
-) {
-    if count <= 1 {
-        return items.for_each(work);
+        let builder = ThreadPoolBuilder::new().num_threads(self.size - 1);
+        let process = std::process::id();
+        match self.threads.get_or_init(|| (process, builder.build().ok())) {
+            (owner, Some(pool)) if *owner == process => pool.in_place_scope(|scope| {
+                (1..count).for_each(|_| scope.spawn(|_| work()));
+                work();
+            }),
+            _ => work(),
+        }
     }
-    let items = Mutex::new(items);
-    let next = || lock(&items).next();
-    run(count, || std::iter::from_fn(next).for_each(&work));
 }
 
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

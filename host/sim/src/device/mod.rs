@@ -18,6 +18,7 @@ pub use launch::{Launch, Launched};
 pub use modules::{FunctionInfo, Parameter};
 pub use resources::Limit;
 
+use self::queue::{Ordering, Timeline};
 use crate::inject::Injector;
 use crate::memory::Memory;
 use crate::{Error, Failure, Options, Result};
@@ -38,7 +39,7 @@ struct State {
     memory: Memory,
     modules: HashMap<Module, modules::Loaded>,
     functions: HashMap<Function, modules::Kernel>,
-    streams: HashMap<Stream, Arc<queue::Timeline>>,
+    streams: HashMap<Stream, Arc<Timeline>>,
     events: HashMap<Event, streams::EventState>,
     queue: queue::Queue,
     resources: resources::Resources,
@@ -60,7 +61,7 @@ impl Device {
             memory: Memory::new(&options),
             modules: HashMap::new(),
             functions: HashMap::new(),
-            streams: HashMap::from([(Stream::DEFAULT, queue::Timeline::legacy())]),
+            streams: HashMap::from([(Stream::DEFAULT, Timeline::new(Ordering::Legacy))]),
             events: HashMap::new(),
             queue: queue::Queue::default(),
             resources: resources::Resources::default(),

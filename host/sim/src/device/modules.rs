@@ -3,10 +3,12 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use indexmap::IndexMap;
+
 use super::queue::Until;
 use super::{Device, Function, Module, State};
 use crate::program::Program;
-use crate::{Error, Region, RegionKind, Result, limits, lower, ptx};
+use crate::{Error, Region, Result, limits, lower, ptx};
 
 /// What a caller needs to know to launch a kernel.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -47,7 +49,7 @@ pub struct Parameter {
 }
 
 pub(super) struct Loaded {
-    kernels: Vec<(String, Function)>,
+    kernels: IndexMap<String, Function>,
     variables: HashMap<String, Region>,
 }
 
@@ -66,10 +68,10 @@ impl Device {
             Ok(lowered) => lowered,
             Err(error) => return state.release(&variables).and(Err(error)),
         };
-        let mut kernels = Vec::new();
+        let mut kernels = IndexMap::new();
         for (info, program) in lowered {
             let function = Function::fresh();
-            kernels.push((info.name.clone(), function));
+            kernels.insert(info.name.clone(), function);
             let kernel = Kernel {
                 info: Arc::new(info),
                 program: Arc::new(program),
@@ -89,7 +91,7 @@ impl Device {
             .modules
             .remove(&module)
             .ok_or(Error::InvalidHandle("module"))?;
-        for (_, function) in &loaded.kernels {
+        for function in loaded.kernels.values() {
             state.functions.remove(function);
         }
         state.release(&loaded.variables)
@@ -98,25 +100,14 @@ impl Device {
     /// The module's kernel of this name.
     pub fn function(&self, module: Module, name: &str) -> Result<Function> {
         let state = self.enter()?;
-        let found = state
-            .module(module)?
-            .kernels
-            .iter()
-            .find(|(known, _)| known == name);
-        found
-            .map(|&(_, function)| function)
-            .ok_or_else(|| Error::NotFound(name.into()))
+        let found = state.module(module)?.kernels.get(name);
+        found.copied().ok_or_else(|| Error::NotFound(name.into()))
     }
 
     /// All the module's kernels, in the order of its text.
     pub fn functions(&self, module: Module) -> Result<Vec<Function>> {
-        Ok(self
-            .enter()?
-            .module(module)?
-            .kernels
-            .iter()
-            .map(|&(_, function)| function)
-            .collect())
+        let state = self.enter()?;
+        Ok(state.module(module)?.kernels.values().copied().collect())
     }
 
     /// A kernel's signature and attributes.
@@ -176,12 +167,6 @@ impl State {
     }
 
     fn release(&mut self, variables: &HashMap<String, Region>) -> Result<()> {
-        variables.values().try_for_each(|region| {
-            debug_assert!(matches!(
-                region.kind,
-                RegionKind::Global | RegionKind::Const
-            ));
-            self.memory.free(region.base, region.kind)
-        })
+        (variables.values()).try_for_each(|region| self.memory.free(region.base, region.kind))
     }
 }

@@ -16,7 +16,7 @@ const BYTES_PER_NANO: u64 = 16;
 pub(super) type Stamp = Arc<OnceLock<u64>>;
 
 #[derive(Clone, Copy, PartialEq)]
-enum Ordering {
+pub(super) enum Ordering {
     Legacy,
     Blocking,
     NonBlocking,
@@ -29,23 +29,9 @@ pub(super) struct Timeline {
 }
 
 impl Timeline {
-    pub(super) fn legacy() -> Arc<Self> {
-        Arc::new(Self {
-            ordering: Ordering::Legacy,
-            nanos: AtomicU64::new(0),
-        })
-    }
-
-    pub(super) fn new(non_blocking: bool) -> Arc<Self> {
-        let ordering = if non_blocking {
-            Ordering::NonBlocking
-        } else {
-            Ordering::Blocking
-        };
-        Arc::new(Self {
-            ordering,
-            nanos: AtomicU64::new(0),
-        })
+    pub(super) fn new(ordering: Ordering) -> Arc<Self> {
+        let nanos = AtomicU64::new(0);
+        Arc::new(Self { ordering, nanos })
     }
 
     /// Whether new work here waits for the earlier work of `other`.

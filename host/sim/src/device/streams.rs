@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::queue::{Stamp, Timeline, Until, Work};
+use super::queue::{Ordering, Stamp, Timeline, Until, Work};
 use super::{Device, Event, State, Stream};
 use crate::{Error, Result};
 
@@ -21,9 +21,11 @@ impl Device {
     /// A new stream. Unless it is `non_blocking`, it is ordered with [`Stream::DEFAULT`].
     pub fn create_stream(&self, non_blocking: bool) -> Result<Stream> {
         let stream = Stream::fresh();
-        self.enter()?
-            .streams
-            .insert(stream, Timeline::new(non_blocking));
+        let timeline = Timeline::new(match non_blocking {
+            true => Ordering::NonBlocking,
+            false => Ordering::Blocking,
+        });
+        self.enter()?.streams.insert(stream, timeline);
         Ok(stream)
     }
 

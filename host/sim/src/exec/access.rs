@@ -103,14 +103,8 @@ impl<'a> Block<'a> {
         let place = address.saturating_add(SHARED_SPACING / 2) / SHARED_SPACING;
         let number = (place as usize).checked_sub(1)?;
         let bytes = self.shared_regions.get(number)?.1.into();
-        Some((
-            number,
-            Region {
-                base: place * SHARED_SPACING,
-                bytes,
-                kind: RegionKind::Device,
-            },
-        ))
+        let (base, kind) = (place * SHARED_SPACING, RegionKind::Device);
+        Some((number, Region { base, bytes, kind }))
     }
 
     /// Checks an access's bounds, its alignment and that the space allows it.

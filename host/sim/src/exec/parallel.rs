@@ -19,7 +19,7 @@ use super::schedule::Progress;
 use crate::Options;
 use crate::memory::Memory;
 use crate::ops::rows::LANES;
-use crate::workers::{self, lock};
+use crate::workers::lock;
 
 /// A launch of fewer warp instructions than this ends before another thread has woken.
 const WORTHWHILE_STEPS: u64 = if cfg!(fuzzing) { 1 } else { 50_000 };
@@ -32,7 +32,7 @@ const LEAST_ROOM_PER_CLAIM: f32 = 1.0 / 32.0;
 /// How long a worker spins for the next batch before it sleeps. Waking it can take as long.
 const SPIN_TIME: Duration = Duration::from_micros(200);
 
-fn worker_count(grid: &Grid, options: &Options) -> usize {
+fn worker_count(grid: &Grid, available: usize) -> usize {
     let blocks = &grid.program.blocks;
     if grid.blocks() == 1 || grid.program.serial.load(Relaxed) {
         return 1;
@@ -49,12 +49,12 @@ fn worker_count(grid: &Grid, options: &Options) -> usize {
     if per_block.saturating_mul(grid.blocks()) < WORTHWHILE_STEPS {
         return 1;
     }
-    grid.blocks().min(workers::available(options) as u64) as usize
+    grid.blocks().min(available as u64) as usize
 }
 
 /// Returns how many of the first blocks have been run, and adds their steps to `steps`.
 pub(super) fn run(grid: &Grid, memory: &Memory, options: &Options, steps: &mut u64) -> u64 {
-    let count = worker_count(grid, options);
+    let count = worker_count(grid, memory.pool.size);
     if count == 1 {
         return 0;
     }
@@ -73,7 +73,7 @@ pub(super) fn run(grid: &Grid, memory: &Memory, options: &Options, steps: &mut u
         }),
         resolved: Condvar::new(),
     };
-    workers::run(count, || shared.work());
+    memory.pool.run(count, || shared.work());
     let state = lock(&shared.state);
     *steps += state.steps;
     state.done

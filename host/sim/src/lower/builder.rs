@@ -2,6 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
+use indexmap::IndexMap;
+
 use super::function::{Frame, Scope};
 use super::symbols::Symbols;
 use crate::Parameter;
@@ -23,8 +25,8 @@ pub(super) struct Builder<'a> {
     fixed: HashMap<Register, Reg>,
     pub(super) stack_pointer: Reg,
     pub(super) parameters: Vec<Parameter>,
-    pub(super) shared: Vec<(String, u32)>,
-    pub(super) shared_addresses: HashMap<Position, u64>,
+    /// The name and size of each shared variable in use, by the place of its declaration.
+    pub(super) shared: IndexMap<Position, (String, u32)>,
     pub(super) shared_bytes: u64,
 
     /// The first block of each function that is needed, and those not yet decoded.
@@ -56,8 +58,7 @@ impl<'a> Builder<'a> {
             fixed: HashMap::new(),
             stack_pointer: Reg::ZERO,
             parameters: Vec::new(),
-            shared: Vec::new(),
-            shared_addresses: HashMap::new(),
+            shared: IndexMap::new(),
             shared_bytes: 0,
             entries: HashMap::new(),
             pending: Vec::new(),

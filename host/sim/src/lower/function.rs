@@ -14,7 +14,7 @@ use crate::program::{BlockId, Content, Flow, Reg, SHARED_SPACING};
 use crate::ptx::{Function, Parsed, Position, Statement, Storage, Type, Variable, refuse};
 use crate::{Parameter, limits};
 
-/// So many keep their addresses within 32 bits.
+/// The addresses of this many fit in 32 bits.
 const SHARED_VARIABLES: usize = 4000;
 
 #[derive(Clone, Copy)]
@@ -333,7 +333,7 @@ impl<'a> Builder<'a> {
         if variable.external {
             return Ok(SHARED_SPACING);
         }
-        if !self.shared_addresses.contains_key(&variable.at) {
+        if !self.shared.contains_key(&variable.at) {
             self.shared_bytes = self.shared_bytes.next_multiple_of(variable.align) + variable.bytes;
         }
         self.place_shared(variable.at, variable.name, variable.bytes)
@@ -346,19 +346,11 @@ impl<'a> Builder<'a> {
         name: &str,
         bytes: u64,
     ) -> Parsed<u64> {
-        if !self.shared_addresses.contains_key(&declared) {
-            if self.shared.len() == SHARED_VARIABLES {
-                refuse!(
-                    self.at,
-                    Limit,
-                    "a kernel may use {SHARED_VARIABLES} shared variables"
-                );
-            }
-            self.shared.push((name.into(), bytes as u32));
-            self.shared_addresses
-                .insert(declared, (self.shared.len() as u64 + 1) * SHARED_SPACING);
+        let (number, _) = (self.shared).insert_full(declared, (name.into(), bytes as u32));
+        if number == SHARED_VARIABLES {
+            refuse!(self.at, Limit, "a kernel may use {number} shared variables");
         }
-        Ok(self.shared_addresses[&declared])
+        Ok((number as u64 + 2) * SHARED_SPACING)
     }
 }
 

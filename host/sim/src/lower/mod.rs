@@ -119,30 +119,20 @@ impl Builder<'_> {
         };
         let prints = kinds().any(|kind| matches!(kind, Kind::Print));
         let uses_heap = kinds().any(|kind| matches!(kind, Kind::Malloc | Kind::Free));
-        let Self {
-            blocks,
-            tables,
-            registers,
-            shared,
-            ..
-        } = self;
-        let (name, local_bytes) = (info.name.clone(), info.local_bytes);
-        Ok((
-            info,
-            Program {
-                name,
-                blocks,
-                entry,
-                tables,
-                registers,
-                shared,
-                local_bytes,
-                frame_bytes,
-                prints,
-                uses_heap,
-                serial: false.into(),
-                interleaved: false.into(),
-            },
-        ))
+        let program = Program {
+            name: info.name.clone(),
+            blocks: self.blocks,
+            entry,
+            tables: self.tables,
+            registers: self.registers,
+            shared: self.shared.into_values().collect(),
+            local_bytes: info.local_bytes,
+            frame_bytes,
+            prints,
+            uses_heap,
+            serial: false.into(),
+            interleaved: false.into(),
+        };
+        Ok((info, program))
     }
 }

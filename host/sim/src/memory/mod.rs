@@ -10,7 +10,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 pub(crate) use heap::Heap;
 pub(crate) use words::{GARBAGE, Words};
 
-use crate::{Error, Options, Result, workers};
+use crate::workers::Pool;
+use crate::{Error, Options, Result};
 
 /// Device addresses start here, far above any host's user space. Each device has its own span.
 const DEVICE_ADDRESSES: u64 = 0x1000_0000_0000_0000;
@@ -113,7 +114,7 @@ pub(crate) struct Memory {
     unused_addresses: std::ops::Range<u64>,
     free_bytes: u64,
     track_writes: bool,
-    workers: usize,
+    pub(crate) pool: Pool,
     /// Made by the first launch of a kernel that calls `malloc` or `free`.
     pub(crate) heap: Option<Heap>,
     grid_workspace: Option<u64>,
@@ -131,7 +132,7 @@ impl Memory {
             unused_addresses: start + GUARD_BYTES..start + DEVICE_SPAN,
             free_bytes: options.memory_bytes.min(DEVICE_SPAN),
             track_writes: options.strict,
-            workers: workers::available(options),
+            pool: Pool::new(options),
             heap: None,
             grid_workspace: None,
         }
@@ -165,15 +166,13 @@ impl Memory {
             .ok_or(full)?;
         self.unused_addresses.start = next;
         self.free_bytes -= bytes;
-        let region = Region { base, bytes, kind };
-        self.mappings.insert(
-            base,
-            Mapping {
-                region,
-                backing: Backing::Device(words),
-            },
-        );
+        self.insert(base, bytes, kind, Backing::Device(words));
         Ok(base)
+    }
+
+    fn insert(&mut self, base: u64, bytes: u64, kind: RegionKind, backing: Backing) {
+        let region = Region { base, bytes, kind };
+        self.mappings.insert(base, Mapping { region, backing });
     }
 
     /// The two words, a size and a counter, behind cooperative groups' grid barrier.
@@ -212,18 +211,7 @@ impl Memory {
         if let Some(other) = before.filter(|other| other.base + other.bytes > base) {
             return Err(Error::HostAlreadyMapped(other.base));
         }
-        let region = Region {
-            base,
-            bytes,
-            kind: RegionKind::Host,
-        };
-        self.mappings.insert(
-            base,
-            Mapping {
-                region,
-                backing: Backing::Host(host),
-            },
-        );
+        self.insert(base, bytes, RegionKind::Host, Backing::Host(host));
         Ok(())
     }
 

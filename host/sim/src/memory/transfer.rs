@@ -1,5 +1,7 @@
 //! Uploads, downloads, fills and copies, by address.
 
+use std::sync::Mutex;
+
 use super::{Backing, Mapping, Memory};
 use crate::{Error, Result, workers};
 
@@ -7,7 +9,7 @@ use crate::{Error, Result, workers};
 const CHUNK_BYTES: usize = 1 << 14;
 /// A large upload, download or fill is shared out in pieces of this size.
 const PIECE_BYTES: usize = 1 << 17;
-/// Fewer bytes than this are moved before a thread has started.
+/// Fewer bytes than this are moved before another thread has woken.
 const BYTES_PER_WORKER: usize = 1 << 20;
 
 impl Memory {
@@ -42,12 +44,15 @@ impl Memory {
         // Two may not write parts of one word, nor use host memory at once.
         let count = match mapping.backing {
             Backing::Device(_) if offset.is_multiple_of(4) => {
-                self.workers.min(bytes / BYTES_PER_WORKER)
+                self.pool.size.min(bytes / BYTES_PER_WORKER)
             }
             _ => 1,
         };
-        let placed = (offset..).step_by(PIECE_BYTES).zip(pieces);
-        workers::share(count, placed, |(at, piece)| work(at, piece));
+        let placed = Mutex::new((offset..).step_by(PIECE_BYTES).zip(pieces));
+        let unclaimed = || std::iter::from_fn(|| workers::lock(&placed).next());
+        (self.pool).run(count, || {
+            unclaimed().for_each(|(at, piece)| work(at, piece))
+        });
     }
 
     pub(crate) fn read(&self, address: u64, into: &mut [u8]) -> Result<()> {

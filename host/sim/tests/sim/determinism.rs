@@ -234,3 +234,19 @@ fn large_copies_and_fills_are_shared_out_to_the_byte() {
         assert!(gpu.download::<u8>(at, length) == expected[part]);
     }
 }
+
+/// A thread of a rayon pool runs other jobs while it waits, and these would wait for its device.
+#[test]
+fn a_program_may_launch_from_its_own_rayon_pool() {
+    let body = format!("{PRELUDE} ld.u32 %r1, [%d0]; add.u32 %r1, %r1, 1; st.u32 [%d0], %r1;");
+    let gpu = Gpu::new("threads=4", &module_with("", &body));
+    let words = gpu.upload(&vec![0_u32; WORDS]);
+    gpu.run("test", line(BLOCKS, 128), &[words]);
+    // This fails if the launch has started the global pool.
+    let builder = rayon_core::ThreadPoolBuilder::new().num_threads(1);
+    builder.build_global().unwrap();
+    rayon_core::scope(|scope| {
+        (0..16).for_each(|_| scope.spawn(|_| gpu.run("test", line(BLOCKS, 128), &[words])));
+    });
+    assert_eq!(gpu.download::<u32>(words, 128), [17; 128]);
+}

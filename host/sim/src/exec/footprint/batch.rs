@@ -50,7 +50,7 @@ impl Batch {
     /// Commits or rolls back the workers' blocks, and prepares for the next batch.
     pub(in crate::exec) fn resolve(&self, footprints: &mut [&mut Footprint<'_>]) -> Resolution {
         let mut written = Vec::new();
-        for allocation in footprints.iter().flat_map(|one| &one.allocations) {
+        for allocation in footprints.iter().flat_map(|one| one.allocations.values()) {
             written.extend(allocation.written.then_some(allocation.cells));
         }
         let mut untracked = false;
@@ -88,7 +88,7 @@ impl Batch {
             footprint.has_buffered_stores = !footprint.stores.runs.is_empty();
             self.unflushed
                 .fetch_add(footprint.has_buffered_stores.into(), Relaxed);
-            for allocation in &mut footprint.allocations {
+            for allocation in footprint.allocations.values_mut() {
                 allocation.untracked = false;
             }
         }

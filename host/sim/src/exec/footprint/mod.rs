@@ -9,6 +9,9 @@ use std::sync::atomic::Ordering::{AcqRel, Relaxed, Release};
 use std::sync::{Mutex, MutexGuard};
 
 pub(super) use self::batch::{Batch, Resolution};
+use indexmap::IndexMap;
+use rustc_hash::FxBuildHasher;
+
 use self::store_buffer::{Run, StoreBuffer};
 use super::{Step, Stop};
 use crate::workers::lock;
@@ -48,6 +51,7 @@ enum Old {
     All(u32),
 }
 
+#[derive(Default)]
 struct Allocation<'a> {
     cells: &'a [AtomicU32],
     /// Written by this worker, or by any in an earlier batch. All its reads are then tracked.
@@ -69,7 +73,8 @@ pub(super) struct Footprint<'a> {
     batch: &'a Batch,
     /// Whether an access may be recorded as all the words from its first to its last.
     pub(super) coarse: bool,
-    allocations: Vec<Allocation<'a>>,
+    /// By the host address of their words.
+    allocations: IndexMap<usize, Allocation<'a>, FxBuildHasher>,
     pages: Vec<Page<'a>>,
     saved: Vec<u32>,
     written_words: usize,
@@ -84,7 +89,7 @@ impl<'a> Footprint<'a> {
         Self {
             batch,
             coarse: false,
-            allocations: Vec::new(),
+            allocations: IndexMap::default(),
             pages: Vec::new(),
             saved: spare_buffer(),
             written_words: 0,
@@ -109,23 +114,12 @@ impl<'a> Footprint<'a> {
         self.batch.aborted.load(Relaxed)
     }
 
-    /// Allocations are identified by the host address of their words.
     #[inline]
     fn allocation(&mut self, cells: &'a [AtomicU32]) -> usize {
-        let mut known = self.allocations.iter();
-        known
-            .position(|known| known.cells.as_ptr() == cells.as_ptr())
-            .unwrap_or_else(|| {
-                self.allocations.push(Allocation {
-                    cells,
-                    written: false,
-                    in_place: false,
-                    trial_reads: 0,
-                    untracked: false,
-                    positions: Vec::new(),
-                });
-                self.allocations.len() - 1
-            })
+        let entry = self.allocations.entry(cells.as_ptr().addr());
+        let index = entry.index();
+        entry.or_default().cells = cells;
+        index
     }
 
     /// Call before accessing an allocation in place. `None` means that reads need no tracking.
