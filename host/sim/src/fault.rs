@@ -2,9 +2,10 @@
 
 use std::fmt;
 
+use crate::source::{SourceLine, write_stack};
+
 /// A kernel's fault, and where it happened.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("kernel `{kernel}`, block {block:?}, thread {thread:?}, PTX line {line}: {kind}")]
 #[non_exhaustive]
 pub struct Fault {
     /// The kernel's name.
@@ -17,6 +18,21 @@ pub struct Fault {
     pub line: u32,
     /// What went wrong.
     pub kind: FaultKind,
+    /// The user's source line and then its callers, without those in `core`, `cuda_std` or CUDA's
+    /// headers. Empty if the module has no line information.
+    pub stack: Vec<SourceLine>,
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (kernel, block, thread) = (&self.kernel, self.block, self.thread);
+        write!(f, "kernel `{kernel}`, block {block:?}, thread {thread:?}, ")?;
+        match self.stack.first() {
+            Some(place) => write!(f, "{place}: {}", self.kind)?,
+            None => write!(f, "PTX line {}: {}", self.line, self.kind)?,
+        }
+        write_stack(f, &self.stack, self.line)
+    }
 }
 
 /// What went wrong in a kernel.

@@ -32,6 +32,7 @@
 //! | Module | Job |
 //! |---|---|
 //! | `ptx` | Parses text into statements, without knowing any instruction |
+//! | `source` | Maps lines of PTX to the user's source |
 //! | `lower` | Decodes each kernel, once, into a `program` |
 //! | `ops` | The arithmetic that programs are made of |
 //! | `exec` | Runs a program, a whole thread block per instruction |
@@ -52,6 +53,7 @@ mod ops;
 mod options;
 mod program;
 mod ptx;
+mod source;
 mod workers;
 
 pub use device::{
@@ -63,3 +65,4 @@ pub use inject::{Failure, Injection, inject};
 pub use memory::{HostMemory, Region, RegionKind};
 pub use options::Options;
 pub use ptx::{PtxError, PtxErrorKind};
+pub use source::SourceLine;

@@ -1,9 +1,12 @@
 //! A decoded kernel, with every function that it can call: what `lower` makes and `exec` runs.
 
+use std::ops::RangeInclusive;
+use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use crate::Space;
 use crate::ops::{LaneFn, Mode, ScalarFn};
+use crate::source::SourceMap;
 
 /// Generic addresses of the other state spaces: a window's start plus the address in the space.
 /// Global and constant addresses are generic as they are.
@@ -19,12 +22,17 @@ pub(crate) const SHARED_SPACING: u64 = 1 << 20;
 
 pub(crate) struct Program {
     pub(crate) name: String,
+    /// The lines of PTX that hold the kernel itself, without its callees.
+    pub(crate) lines: RangeInclusive<u32>,
+    pub(crate) sources: Arc<SourceMap>,
     /// In an order in which always running the earliest block makes threads reconverge.
     pub(crate) blocks: Vec<BasicBlock>,
     pub(crate) entry: BlockId,
     /// The targets of each [`Flow::Switch`].
     pub(crate) tables: Vec<Vec<BlockId>>,
     pub(crate) registers: Vec<Register>,
+    /// The local address of the running function's frame, whose first word indexes [`RETURN_SITES`].
+    pub(crate) stack_pointer: Reg,
     /// The name and size of each static shared variable.
     pub(crate) shared: Vec<(String, u32)>,
     pub(crate) local_bytes: u32,
@@ -37,6 +45,10 @@ pub(crate) struct Program {
     /// Set once coarse tracking has shown a conflict, so that later launches track each word.
     pub(crate) interleaved: AtomicBool,
 }
+
+/// The table of the blocks that calls return to. The first operation of each subtracts the length
+/// of the caller's frame from the stack pointer.
+pub(crate) const RETURN_SITES: u32 = 0;
 
 pub(crate) type BlockId = u32;
 pub(crate) const NO_BLOCK: BlockId = BlockId::MAX;

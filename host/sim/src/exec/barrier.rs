@@ -117,8 +117,8 @@ impl Block<'_> {
         {
             if other.mask.warps & mask.warps != 0 && (aligned(at) || aligned(other.at)) {
                 let reason = format!(
-                    "part of this warp waits at PTX line {} instead",
-                    end_of(other.at).line
+                    "part of this warp waits at {} instead",
+                    self.program.sources.describe(end_of(other.at).line)
                 );
                 return self.barrier_fault(mask.leader(), end_of(at), reason);
             }
@@ -221,8 +221,8 @@ impl Block<'_> {
                 "the threads that are there disagree with its count or mask".into()
             }
             Some(group) => format!(
-                "thread {index:?} waits at PTX line {} instead",
-                end_of(group).line
+                "thread {index:?} waits at {} instead",
+                self.program.sources.describe(end_of(group).line)
             ),
             None => format!(
                 "thread {index:?} exited without it; if that is meant, set the `early-exit` option"

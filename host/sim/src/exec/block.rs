@@ -12,8 +12,8 @@ use super::strict::Checker;
 use super::{Grid, Step, Stop};
 use crate::memory::{GARBAGE, Mapping, Memory};
 use crate::ops::rows::LANES;
-use crate::program::{PLANS, Program};
-use crate::{Fault, FaultKind, Options};
+use crate::program::{PLANS, Program, RETURN_SITES};
+use crate::{Fault, FaultKind, Options, source};
 
 pub(super) const BARRIERS: usize = 16;
 
@@ -137,15 +137,38 @@ impl<'a> Block<'a> {
         coordinates(thread as u64, self.grid.block_dim)
     }
 
+    /// The PTX lines of a thread's instruction, and of the calls that led to it.
+    pub(super) fn call_stack(&self, thread: usize, line: u32) -> Vec<u32> {
+        let program = self.program;
+        let innermost = (line, self.registers.get(program.stack_pointer, thread));
+        let caller = |&(line, frame): &(u32, u64)| {
+            let word = (frame as usize / 4)
+                .checked_mul(self.width)?
+                .checked_add(thread)?;
+            let site = self
+                .local
+                .get(word)
+                .filter(|_| !program.lines.contains(&line))?;
+            let block = program.tables[RETURN_SITES as usize].get(*site as usize)?;
+            let pop = program.blocks.get(*block as usize)?.ops.first()?;
+            Some((
+                pop.line,
+                frame.checked_sub(self.registers.get(pop.sources[1], thread))?,
+            ))
+        };
+        let frames = std::iter::successors(Some(innermost), caller).take(source::DEPTH);
+        frames.map(|(line, _)| line).collect()
+    }
+
     #[cold]
     pub(super) fn fault<T>(&self, thread: usize, line: u32, kind: FaultKind) -> Step<T> {
-        let (kernel, thread) = (self.program.name.clone(), self.thread_index(thread));
         Err(Stop::Fault(Box::new(Fault {
-            kernel,
+            kernel: self.program.name.clone(),
             block: self.index,
-            thread,
+            thread: self.thread_index(thread),
             line,
             kind,
+            stack: self.program.sources.stack(&self.call_stack(thread, line)),
         })))
     }
 

@@ -42,8 +42,7 @@ pub(super) struct Builder<'a> {
     latest: Option<Reg>,
 }
 
-/// The tables that every program has: where calls return to, and each function's first block.
-pub(super) const RETURN_SITES: u32 = 0;
+/// The table of each function's first block.
 pub(super) const INDIRECT_CALLEES: u32 = 1;
 
 impl<'a> Builder<'a> {

@@ -2,13 +2,15 @@
 
 use std::collections::BTreeSet;
 
-use super::builder::{Builder, INDIRECT_CALLEES, RETURN_SITES};
+use super::builder::{Builder, INDIRECT_CALLEES};
 use super::function::Symbol;
 use super::instruction::Decoder;
 use super::registers::visit;
 use crate::Space;
 use crate::ops::lanes;
-use crate::program::{Class, Content, FUNCTION_WINDOW, Flow, Kind, NO_BLOCK, Op, Reg, Transfer};
+use crate::program::{
+    Class, Content, FUNCTION_WINDOW, Flow, Kind, NO_BLOCK, Op, RETURN_SITES, Reg, Transfer,
+};
 use crate::ptx::{Function, Operand, Parsed, Storage, Type, refuse};
 
 /// The return site, and each result and argument, start at a multiple of this.

@@ -121,6 +121,9 @@ impl Builder<'_> {
         let uses_heap = kinds().any(|kind| matches!(kind, Kind::Malloc | Kind::Free));
         let program = Program {
             name: info.name.clone(),
+            lines: kernel.at.line..=kernel.last_line,
+            sources: self.symbols.module.sources.clone(),
+            stack_pointer: self.stack_pointer,
             blocks: self.blocks,
             entry,
             tables: self.tables,

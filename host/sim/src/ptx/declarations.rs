@@ -17,6 +17,7 @@ pub(crate) fn parse(text: &str) -> Parsed<Module<'_>> {
     while cursor.token != Token::End {
         cursor.item(&mut module)?;
     }
+    module.sources = cursor.sources.into();
     Ok(module)
 }
 
@@ -88,19 +89,14 @@ impl<'a> Cursor<'a> {
         match self.text {
             ".pragma" => self.skip_past(";")?,
             ".section" => self.skip_past("}")?,
-            ".file" | ".loc" => {
-                // These have no terminator: they end with their line.
-                let line = self.at.line;
-                while self.at.line == line && self.token != Token::End {
-                    self.advance()?;
-                }
-            }
+            ".file" | ".loc" => self.line_directive()?,
             _ => return Ok(false),
         }
         Ok(true)
     }
 
     fn function(&mut self, module: &mut Module<'a>) -> Parsed<()> {
+        self.start_function();
         let is_kernel = self.advance()? == ".entry";
         let results = if is_kernel {
             Vec::new()
@@ -123,14 +119,15 @@ impl<'a> Cursor<'a> {
                 (at, other) => refuse!(at, Unsupported, "`{other}` is not supported on a function"),
             }
         }
-        let mut body = None;
+        let (mut body, mut last_line) = (None, at.line);
         if self.eat("{")? {
-            self.statements(body.insert(Vec::new()), &mut module.variables)?;
+            last_line = self.statements(body.insert(Vec::new()), &mut module.variables)?;
         } else {
             self.expect(";")?;
         }
         let function = Function {
             at,
+            last_line,
             name,
             is_kernel,
             results,

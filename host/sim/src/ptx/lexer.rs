@@ -1,9 +1,12 @@
 //! Tokens, and a cursor over them that knows its line and column.
 
+use std::collections::HashMap;
+
 use logos::Logos;
 
 use super::{Parsed, Position, refuse};
 use crate::limits;
+use crate::source::{Loc, SourceMap};
 
 #[derive(Logos, Clone, Copy, Debug, PartialEq, Eq)]
 #[logos(skip r"[ \t\r\n\x0C]+")]
@@ -73,6 +76,9 @@ pub(super) struct Cursor<'a> {
     counted: usize,
     line_start: usize,
     depth: usize,
+    pub(super) sources: SourceMap,
+    /// The latest entry of `sources` for each place, within this function.
+    pub(super) latest_locs: HashMap<Loc, u32>,
 }
 
 impl<'a> Cursor<'a> {
@@ -95,6 +101,8 @@ impl<'a> Cursor<'a> {
             counted: 0,
             line_start: 0,
             depth: 0,
+            sources: SourceMap::default(),
+            latest_locs: HashMap::new(),
         };
         cursor.advance()?;
         Ok(cursor)

@@ -4,6 +4,7 @@
 mod declarations;
 mod expressions;
 mod lexer;
+mod lines;
 mod statements;
 mod syntax;
 mod types;

@@ -4,14 +4,15 @@ use super::lexer::{Cursor, Token};
 use super::{Instruction, Number, Operand, Parsed, Statement, Storage, Variable};
 
 impl<'a> Cursor<'a> {
-    /// Parses up to and including a closing brace. Variables that outlive a launch go to `statics`.
+    /// Parses up to and including a closing brace, and returns its line. Variables that outlive a
+    /// launch go to `statics`.
     pub(super) fn statements(
         &mut self,
         body: &mut Vec<Statement<'a>>,
         statics: &mut Vec<Variable<'a>>,
-    ) -> Parsed<()> {
+    ) -> Parsed<u32> {
         body.push(Statement::Open);
-        while !self.eat("}")? {
+        while self.text != "}" {
             if self.skip_annotation()? || self.eat(";")? {
                 continue;
             }
@@ -34,7 +35,8 @@ impl<'a> Cursor<'a> {
             }
         }
         body.push(Statement::Close);
-        Ok(())
+        let line = self.at.line;
+        self.advance().map(|_| line)
     }
 
     fn statement(&mut self) -> Parsed<Option<Statement<'a>>> {

@@ -1,6 +1,9 @@
 //! What the parser makes of a module.
 
+use std::sync::Arc;
+
 use super::{Position, Type};
+use crate::source::SourceMap;
 
 #[derive(Default)]
 pub(crate) struct Module<'a> {
@@ -10,6 +13,7 @@ pub(crate) struct Module<'a> {
     pub(crate) functions: Vec<Function<'a>>,
     /// A new name, and the function that it stands for.
     pub(crate) aliases: Vec<(&'a str, &'a str, Position)>,
+    pub(crate) sources: Arc<SourceMap>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -62,6 +66,7 @@ pub(crate) enum Number {
 
 pub(crate) struct Function<'a> {
     pub(crate) at: Position,
+    pub(crate) last_line: u32,
     pub(crate) name: &'a str,
     pub(crate) is_kernel: bool,
     pub(crate) results: Vec<Variable<'a>>,

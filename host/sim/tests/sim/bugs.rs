@@ -1,6 +1,6 @@
 //! The bugs that the simulator catches, and what it says about them.
 
-use gpu_ledger_sim::{Fault, FaultKind, Stream};
+use gpu_ledger_sim::{Fault, FaultKind, SourceLine, Stream};
 
 use crate::harness::{Gpu, cuda_ptx, fault_of, line, module_with, random_words};
 
@@ -35,6 +35,13 @@ fn assert_caught(
     let text = ptx.lines().nth(fault.line as usize - 1).unwrap();
     assert!(text.contains(instruction), "{fault}: {text}");
     assert!(fault.to_string().contains(words), "{fault}");
+    // A debug build has line information.
+    let names_source = |place: &SourceLine| place.file.ends_with("bugs.cu") && !place.approximate;
+    assert_eq!(
+        fault.stack.last().is_some_and(names_source),
+        ptx.contains(".loc\t"),
+        "{fault}"
+    );
 }
 
 macro_rules! caught {

@@ -10,3 +10,4 @@ mod instructions;
 mod loading;
 mod optimised;
 mod resources;
+mod source_lines;

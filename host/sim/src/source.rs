@@ -1,0 +1,214 @@
+//! From a line of PTX to the lines of the user's source, by the module's `.loc` and `.file`.
+
+use std::collections::HashMap;
+use std::fmt;
+
+/// A path that contains one of these is a compiler's or a dependency's, and not the user's.
+const LIBRARY_PATHS: &[&str] = &[
+    // Rust
+    "/library/core/",
+    "/library/alloc/",
+    "/library/std/",
+    "/library/stdarch/",
+    "/library/compiler-builtins/",
+    "/library/portable-simd/",
+    "/rust/deps/",
+    "/registry/src/",
+    "/git/checkouts/",
+    "/cuda_std/src/",
+    "/cuda_std-0.",
+    // CUDA C++
+    "-linux/include/",
+    "/usr/include/",
+    "/usr/local/cuda",
+    "/opt/cuda/",
+    "/include/cuda/",
+    "/cub/",
+    "/thrust/",
+    "/__nv_",
+    "/__clang_",
+    // Python
+    "/site-packages/",
+    "/dist-packages/",
+];
+
+/// How many inlined callers, and how many frames of the call stack, are followed.
+pub(crate) const DEPTH: usize = 64;
+/// How many lines of a stack are reported.
+const STACK_LINES: usize = 8;
+/// No text is read from a larger source file.
+const FILE_BYTES: u64 = 16 << 20;
+const TEXT_CHARS: usize = 120;
+
+/// A line of the source that a module was compiled from. Displays as `file:line`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct SourceLine {
+    /// The path, as the compiler wrote it.
+    pub file: String,
+    /// The line, from 1.
+    pub line: u32,
+    /// The column from 1, or 0 if it is unknown.
+    pub column: u32,
+    /// The line's text, if the file can be read and still matches.
+    pub text: Option<String>,
+    /// The compiler gave the instruction no line of the user's, so this is the last one before it.
+    pub approximate: bool,
+}
+
+impl fmt::Display for SourceLine {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let near = if self.approximate { "near " } else { "" };
+        write!(f, "{near}{}:{}", self.file, self.line)
+    }
+}
+
+/// Writes a stack under a message: a line for each place, and one for its text.
+pub(crate) fn write_stack(
+    f: &mut fmt::Formatter<'_>,
+    stack: &[SourceLine],
+    ptx_line: u32,
+) -> fmt::Result {
+    for (depth, place) in stack.iter().enumerate() {
+        match (depth, place.approximate) {
+            (0, true) => write!(f, "\n    {place}, PTX line {ptx_line}")?,
+            (0, false) => write!(f, "\n    at {place}, PTX line {ptx_line}")?,
+            _ => write!(f, "\n    called from {place}")?,
+        }
+        if let Some(text) = &place.text {
+            write!(f, "\n        {text}")?;
+        }
+    }
+    Ok(())
+}
+
+/// A file's number, a line and a column. Line 0 means none.
+pub(crate) type Loc = [u32; 3];
+
+struct File {
+    path: String,
+    /// Its size when it was compiled, or 0 if that is unknown.
+    bytes: u64,
+    is_library: bool,
+}
+
+struct Entry {
+    /// It applies from this line of PTX to the next entry's.
+    ptx_line: u32,
+    /// `None` at the start of a function.
+    loc: Option<Loc>,
+    /// The entry of the call that it was inlined at.
+    caller: Option<u32>,
+}
+
+/// A module's line table.
+#[derive(Default)]
+pub(crate) struct SourceMap {
+    files: HashMap<u32, File>,
+    entries: Vec<Entry>,
+}
+
+impl SourceMap {
+    pub(crate) fn add_file(&mut self, number: u32, path: String, bytes: u64) {
+        let rooted = format!("/{}", path.replace('\\', "/"));
+        let file = File {
+            is_library: LIBRARY_PATHS.iter().any(|part| rooted.contains(part)),
+            path: path.replace(char::is_control, " "),
+            bytes,
+        };
+        self.files.insert(number, file);
+    }
+
+    /// Adds a `.loc`, or with `None` the start of a function. Returns the entry's number.
+    pub(crate) fn add(&mut self, ptx_line: u32, loc: Option<Loc>, caller: Option<u32>) -> u32 {
+        self.entries.push(Entry {
+            ptx_line,
+            loc,
+            caller,
+        });
+        self.entries.len() as u32 - 1
+    }
+
+    /// The entries of the function that holds a line of PTX, from that line backwards.
+    fn entries_before(&self, ptx_line: u32) -> impl Iterator<Item = &Entry> {
+        let end = (self.entries).partition_point(|entry| entry.ptx_line <= ptx_line);
+        let before = self.entries[..end].iter().rev();
+        before.take_while(|entry| entry.loc.is_some())
+    }
+
+    /// An entry's place and those of its inlined callers, innermost first.
+    fn frames<'s>(&'s self, entry: &'s Entry) -> impl Iterator<Item = (&'s File, Loc)> {
+        let caller = |entry: &&Entry| Some(&self.entries[entry.caller? as usize]);
+        let chain = std::iter::successors(Some(entry), caller).take(DEPTH);
+        chain.filter_map(|entry| {
+            let loc @ [file, line, _] = entry.loc?;
+            Some((self.files.get(&file).filter(|_| line != 0)?, loc))
+        })
+    }
+
+    /// The user's lines for an instruction and the calls that led to it, all innermost first. If
+    /// there are none, as in a library's own kernel, the library's lines.
+    pub(crate) fn stack(&self, ptx_lines: &[u32]) -> Vec<SourceLine> {
+        let mut places = Vec::new();
+        for with_libraries in [false, true] {
+            let is_wanted = |(file, _): &(&File, Loc)| with_libraries || !file.is_library;
+            for &ptx_line in ptx_lines {
+                let wanted = |entry| Vec::from_iter(self.frames(entry).filter(is_wanted));
+                let mut candidates = self.entries_before(ptx_line).map(wanted).enumerate();
+                if let Some((skipped, frames)) = candidates.find(|(_, frames)| !frames.is_empty()) {
+                    places.extend(frames.into_iter().map(|frame| (frame, skipped > 0)));
+                }
+            }
+            if !places.is_empty() {
+                break;
+            }
+        }
+        places.dedup_by_key(|((_, [file, line, _]), _)| (*file, *line));
+        let places = places.into_iter().take(STACK_LINES);
+        Vec::from_iter(
+            places.map(|((file, [_, line, column]), approximate)| SourceLine {
+                file: file.path.clone(),
+                line,
+                column,
+                text: file.text(line, column),
+                approximate,
+            }),
+        )
+    }
+
+    /// Names a line of PTX within a sentence, with the user's line if there is one.
+    pub(crate) fn describe(&self, ptx_line: u32) -> String {
+        match self.stack(&[ptx_line]).first() {
+            Some(place) => format!("PTX line {ptx_line} ({place})"),
+            None => format!("PTX line {ptx_line}"),
+        }
+    }
+}
+
+impl File {
+    /// The file may have been edited, or a relative path may lead to another crate's. So the size
+    /// must match where it is known, and the column must start a token.
+    fn text(&self, line: u32, column: u32) -> Option<String> {
+        let found = std::fs::metadata(&self.path).ok()?;
+        let has_size =
+            (1..=FILE_BYTES).contains(&found.len()) && [0, found.len()].contains(&self.bytes);
+        if !found.is_file() || !has_size {
+            return None;
+        }
+        let bytes = std::fs::read(&self.path).ok()?;
+        let source = String::from_utf8_lossy(&bytes);
+        let text = (source.trim_start_matches('\u{feff}').lines()).nth(line as usize - 1)?;
+        if let Some(index) = (column as usize).checked_sub(1) {
+            let is_word = |letter: char| letter.is_alphanumeric() || letter == '_';
+            let (before, at) = (' '..=' ')
+                .chain(text.chars())
+                .zip(text.chars())
+                .nth(index)?;
+            if at.is_whitespace() || is_word(before) && is_word(at) {
+                return None;
+            }
+        }
+        let shown = String::from_iter(text.trim().chars().take(TEXT_CHARS));
+        Some(shown.replace(char::is_control, " "))
+    }
+}
