@@ -1,4 +1,4 @@
-//! The simulator against plain Rust loops that do the same job: `cargo bench -p gpu-ledger-sim`.
+//! The simulator against plain Rust loops that do the same job: `cargo bench -p gpu-ledger-sim --bench speed`.
 //!
 //! The three ways of doing each job take turns, and the best time of each is kept, so that the
 //! ratios hold up on a busy machine. The times are CPU time; the speed-up is by the wall clock, and
