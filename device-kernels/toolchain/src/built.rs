@@ -4,10 +4,12 @@ use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 
+use gpu_ledger_ptxas::{Log, Resources};
+
 use crate::error::Error;
 use crate::files;
 use crate::ptx::Ptx;
-use crate::ptxas::{self, Ptxas, Resources};
+use crate::ptxas::Ptxas;
 
 /// A compiled crate.
 #[derive(Debug, Clone)]
@@ -53,10 +55,10 @@ impl Built {
             .unwrap_or_default()
             .strip_prefix(&key)
         {
-            return Ok(ptxas::resources(log));
+            return Ok(Log::parse(log.to_owned()).kernels().to_vec());
         }
         let assembled = assembler.assemble(self.ptx.text(), architecture)?;
-        files::write_if_changed(&cached, &(key + &assembled.log))?;
+        files::write_if_changed(&cached, &(key + assembled.log.text()))?;
         Ok(assembled.kernels)
     }
 }

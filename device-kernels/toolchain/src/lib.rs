@@ -39,5 +39,6 @@ mod tools;
 pub use builder::{Builder, DEFAULT_ARCHITECTURE};
 pub use built::Built;
 pub use error::Error;
+pub use gpu_ledger_ptxas::Resources;
 pub use ptx::{Kernel, Ptx};
-pub use ptxas::{Assembled, Ptxas, Resources};
+pub use ptxas::{Assembled, Ptxas};
