@@ -16,7 +16,7 @@ use crate::ptx::{PTX_FOLDER, files_below};
 const TWINS_FOLDER: &str = "device-kernels/twins";
 
 /// A Rust kernel may have this many tenths of its twin's registers and instructions.
-const MOST_TENTHS: u64 = 11;
+const MAX_RATIO_TENTHS: u64 = 11;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -65,7 +65,7 @@ pub(crate) fn run(shell: &Shell, args: &Args) -> anyhow::Result<()> {
             let ours =
                 ours.with_context(|| format!("{} has no kernel `{name}`", twin.file.display()))?;
             print_row(ours, &theirs);
-            if !keeps_up(ours, &theirs) {
+            if !is_within_ratio(ours, &theirs) {
                 misses.push(name.clone());
             }
         }
@@ -134,8 +134,8 @@ fn count_instructions(code: &[u8]) -> u64 {
     opcodes.rev().skip_while(|opcode| *opcode == NOP).count() as u64
 }
 
-fn keeps_up(ours: &Cost, twin: &Cost) -> bool {
-    let close = |ours: u64, twin: u64| ours * 10 <= twin * MOST_TENTHS;
+fn is_within_ratio(ours: &Cost, twin: &Cost) -> bool {
+    let close = |ours: u64, twin: u64| ours * 10 <= twin * MAX_RATIO_TENTHS;
     close(ours.resources.registers, twin.resources.registers)
         && close(ours.instructions, twin.instructions)
         && ours.resources.spill_bytes == 0

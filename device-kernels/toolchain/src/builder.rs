@@ -204,10 +204,10 @@ impl Builder {
         // Patching rewrites a lock file, so cargo only ever sees copies: one as the user has it, and one patched.
         let users_lock = kernels.workspace.join("Cargo.lock");
         let published_lock = private.join("published/Cargo.lock");
-        follow(&users_lock, &published_lock)?;
+        sync_lock_file(&users_lock, &published_lock)?;
         let dependencies = kernels.resolve(&published_lock, &self.feature_flags())?;
         kernels.fetch_standard_library(&published_lock)?;
-        follow(&published_lock, &private.join("Cargo.lock"))?;
+        sync_lock_file(&published_lock, &private.join("Cargo.lock"))?;
 
         let patches = support::write(&dependencies.cuda_std, &shared)?;
         let mut manifests = dependencies.local_manifests;
@@ -297,10 +297,10 @@ impl Builder {
     fn rustflags(&self) -> Vec<String> {
         let mut flags = vec![
             format!("-Ctarget-cpu={}", self.architecture),
-            // rustc does not tell LLVM that a function may hold a barrier or a shuffle, so LLVM would copy a call to one
-            // into both arms of a branch. Mark them all: it takes the mark off where it finds no need.
+            // rustc does not mark a function that may hold a barrier or a shuffle, so LLVM would copy a call to one
+            // into both arms of a branch. Mark them all: LLVM removes the attribute where it is not needed.
             "-Cllvm-args=-force-attribute=convergent".to_owned(),
-            // rustc's own pass of that kind has no such mark to go by.
+            // rustc's own pass of that kind ignores that attribute.
             "-Zmir-enable-passes=-JumpThreading".to_owned(),
             // A GPU has no addressing modes for this pass to use, so it only adds registers.
             "-Cllvm-args=-disable-lsr".to_owned(),
@@ -322,7 +322,7 @@ impl Builder {
 
 /// Copies the lock file `original` to `copy` whenever the original has changed. In between, cargo's changes to the
 /// copy stand, so that it need not resolve again.
-fn follow(original: &Path, copy: &Path) -> Result<(), Error> {
+fn sync_lock_file(original: &Path, copy: &Path) -> Result<(), Error> {
     let seen = copy.with_extension("lock.original");
     let text = if original.exists() {
         files::read(original)?

@@ -1,4 +1,4 @@
-//! Runs a build, and passes on what cargo says about the user's code.
+//! Runs a build, and passes on cargo's diagnostics for the user's code.
 
 use std::io::{self, BufRead, BufReader, IsTerminal, Write};
 use std::process::{Command, Stdio};
@@ -15,7 +15,7 @@ const NOISE: &[&str] = &[
     "version. This may also occur with an optional",
 ];
 
-/// Errors whose cause the compiler's own words do not give.
+/// Compiler errors that do not name their cause, each with a remedy.
 const HINTS: &[(&str, &str)] = &[
     (
         "unsupported library call",
@@ -41,14 +41,14 @@ pub(crate) fn run(command: &mut Command, package: &str, show: bool) -> Result<St
     command.env("CARGO_TERM_COLOR", if colour { "always" } else { "never" });
     command.env("CARGO_TERM_QUIET", (!show).to_string());
 
-    let mut said = String::new();
+    let mut log = String::new();
     let (reader, writer) = io::pipe().map_err(|cause| tools::cannot_run(command, cause))?;
     let output = std::thread::scope(|scope| {
         scope.spawn(|| {
             for line in BufReader::new(reader).split(b'\n').map_while(Result::ok) {
                 let line = String::from_utf8_lossy(&line);
                 if !NOISE.iter().any(|noise| line.contains(noise)) {
-                    said.extend([&line, "\n"]);
+                    log.extend([&line, "\n"]);
                     if show {
                         // A closed standard error is no reason to stop the build.
                         let _ = writeln!(io::stderr(), "{line}");
@@ -65,12 +65,12 @@ pub(crate) fn run(command: &mut Command, package: &str, show: bool) -> Result<St
         return Ok(String::from_utf8_lossy(&output.stdout).into_owned());
     }
 
-    let hints = HINTS.iter().filter(|(symptom, _)| said.contains(symptom));
+    let hints = HINTS.iter().filter(|(symptom, _)| log.contains(symptom));
     let hints: String = hints.map(|(_, hint)| format!("\nhelp: {hint}")).collect();
     let diagnostics = if show {
         hints
     } else {
-        format!("\n{}{hints}", said.trim_end())
+        format!("\n{}{hints}", log.trim_end())
     };
     Err(Error::Compile {
         package: package.to_owned(),

@@ -2,27 +2,30 @@
 //!
 //! They are made to a private copy at build time. The new code that they point to is in `support/cuda_std`.
 
+/// The one version that the edits fit.
+pub(crate) const CUDA_STD_VERSION: &str = "0.2.2";
+
 /// One change to a file's text.
 #[derive(Debug, Clone, Copy)]
 pub(crate) enum Edit {
     /// Replaces every occurrence of the first text with the second.
     Replace(&'static str, &'static str),
-    /// Replaces each stretch from the first text to the next occurrence of the second, inclusive, with the third.
-    Stretch(&'static str, &'static str, &'static str),
+    /// Replaces each span from the first text to the next occurrence of the second, inclusive, with the third.
+    Span(&'static str, &'static str, &'static str),
     /// Removes everything from this text on.
     Truncate(&'static str),
     /// Adds a line at the end.
     Append(&'static str),
 }
 
-use Edit::{Append, Replace, Stretch, Truncate};
+use Edit::{Append, Replace, Span, Truncate};
 
 impl Edit {
-    /// The edited text, or the text that was looked for in vain.
+    /// The edited text, or the pattern that was not found.
     pub(crate) fn apply(self, text: &str) -> Result<String, &'static str> {
         match self {
-            Replace(old, new) => Stretch(old, "", new).apply(text),
-            Stretch(start, end, new) => {
+            Replace(old, new) => Span(old, "", new).apply(text),
+            Span(start, end, new) => {
                 let mut edited = String::new();
                 let mut rest = text;
                 while let Some((before, after)) = rest.split_once(start) {
@@ -47,15 +50,15 @@ const IMPORT_ASM: Edit = Append("use core::arch::asm;");
 #[rustfmt::skip]
 pub(crate) const EDITS: &[(&str, &[Edit])] = &[
     ("src/lib.rs", &[
-        Stretch("#![cfg_attr(", ")]", "#![no_std]\n#![allow(warnings)]\n\
+        Span("#![cfg_attr(", ")]", "#![no_std]\n#![allow(warnings)]\n\
             #![feature(alloc_error_handler, asm_experimental_arch, core_intrinsics, link_llvm_intrinsics)]"),
         Replace("pub mod float;", "#[doc(hidden)] #[macro_use] pub mod stock;\npub mod float;"),
         Replace("pub mod intrinsics;", "#[path = \"intrinsics.rs\"] mod libdevice;\npub use stock::math as intrinsics;"),
-        Stretch("extern \"C\" {", "__nvvm_trap() };", "stock::io::panic(_info)"),
+        Span("extern \"C\" {", "__nvvm_trap() };", "stock::io::panic(_info)"),
     ]),
     ("src/thread.rs", &[
-        Stretch("\nextern \"C\" {", "\n}", "\nuse crate::stock::thread::*;"),
-        Stretch("    extern \"C\" {", "    }", ""),
+        Span("\nextern \"C\" {", "\n}", "\nuse crate::stock::thread::*;"),
+        Span("    extern \"C\" {", "    }", ""),
         Replace("__nvvm_block_barrier()", "barrier(0)"),
         Replace("__nvvm_sync_threads_count(predicate)", "barrier_count(0, predicate != 0)"),
         Replace("__nvvm_sync_threads_and(predicate)", "barrier_and(0, predicate != 0).into()"),
@@ -64,13 +67,13 @@ pub(crate) const EDITS: &[(&str, &[Edit])] = &[
         IMPORT_ASM,
     ]),
     ("src/warp.rs", &[
-        Stretch("let mut out;", "    out\n", "unsafe { crate::stock::warp::lane() }\n"),
+        Span("let mut out;", "    out\n", "unsafe { crate::stock::warp::lane() }\n"),
         Append("pub use crate::stock::warp::*;"),
     ]),
     ("src/shared.rs", &[
-        Stretch("use ::core::{cell", "SHARED.0.get() as *mut $array_type",
+        Span("use ::core::{cell", "SHARED.0.get() as *mut $array_type",
             "$crate::stock::static_shared::<{ $crate::__unique_id!() }, [$array_type; $len]>().cast()"),
-        Stretch("    extern \"C\" {", "as *mut T }", "    crate::stock::memory::dynamic_shared()"),
+        Span("    extern \"C\" {", "as *mut T }", "    crate::stock::memory::dynamic_shared()"),
     ]),
     ("src/mem.rs", &[
         Replace("_smem_size\"", "_smem_size;\""),
@@ -82,7 +85,7 @@ pub(crate) const EDITS: &[(&str, &[Edit])] = &[
         Replace("\"brkpt\"", "\"brkpt;\""),
         Replace("%clock64\"", "%clock64;\""),
         // The instruction takes a constant only.
-        Stretch("asm!(\n            \"pmevent", "counter\n        )",
+        Span("asm!(\n            \"pmevent", "counter\n        )",
             "macro_rules! events { ($($n:literal)*) => { $(if counter == $n { asm!(concat!(\"pmevent \", $n, \";\")) })* } }\n\
             events!(0 1 2 3 4 5 6 7);"),
         IMPORT_ASM,
@@ -97,7 +100,7 @@ pub(crate) const EDITS: &[(&str, &[Edit])] = &[
         IMPORT_ASM,
     ]),
     ("src/io.rs", &[Truncate("/// Alternative to [`print!`]")]),
-    ("src/cfg.rs", &[Stretch("match env!(", "invalid value\"),\n        }", "crate::stock::COMPUTE_CAPABILITY")]),
+    ("src/cfg.rs", &[Span("match env!(", "invalid value\"),\n        }", "crate::stock::COMPUTE_CAPABILITY")]),
     ("src/float.rs", &[
         // As published, `log2` computes `log10`.
         Replace("log2(self) -> f32 {\n        f32_intrinsic!(self, log10())", "log2(self) -> f32 {\n f32_intrinsic!(self, log2())"),
@@ -117,11 +120,11 @@ pub(crate) const EDITS: &[(&str, &[Edit])] = &[
         Replace("macro_rules! ordering {", "macro_rules! ordering {\n    (acqrel) => { \"acq_rel.\" };"),
         // A `ty` fragment is opaque to the macros that it is passed to, so none of their special cases matched.
         Replace("$width:literal, $type:ty,", "$width:tt, $type:ident,"),
-        Stretch("stringify!($op),\n                            \".\",", "ptx_type!($type),", "atom_operation!($op, $type, $width),"),
+        Span("stringify!($op),\n                            \".\",", "ptx_type!($type),", "atom_operation!($op, $type, $width),"),
         Replace("$op _ $ordering _ $type _ $scope>](ptr: *mut $type, val: $type) -> $type {",
             "$op _ $ordering _ $type _ $scope>](ptr: *mut $type, val: $type) -> $type {\n\
             native_atom!($ordering, $op, $type, $scope, ptr, val);"),
-        Stretch("\"add\",", "ptx_type!($type),", "atom_operation!(add, $type, $width),"),
+        Span("\"add\",", "ptx_type!($type),", "atom_operation!(add, $type, $width),"),
         Replace("\n                            \" {}, [{}];\"", " \" {}, [{}], \", atom_step!($op), \";\""),
         IMPORT_ASM,
     ]),
@@ -132,16 +135,16 @@ mod tests {
     use super::*;
 
     #[test]
-    fn every_stretch_is_replaced() {
-        assert_eq!(Stretch("<", ">", "_").apply("a<b>c<d>e").unwrap(), "a_c_e");
+    fn every_span_is_replaced() {
+        assert_eq!(Span("<", ">", "_").apply("a<b>c<d>e").unwrap(), "a_c_e");
         assert_eq!(Replace("a", "aa").apply("aba").unwrap(), "aabaa");
         assert_eq!(Truncate("b").apply("abcb").unwrap(), "a");
     }
 
     #[test]
-    fn an_edit_that_finds_nothing_says_what_it_missed() {
+    fn an_edit_that_matches_nothing_returns_its_pattern() {
         assert_eq!(Replace("x", "y").apply("abc"), Err("x"));
-        assert_eq!(Stretch("a", "z", "").apply("abc"), Err("z"));
+        assert_eq!(Span("a", "z", "").apply("abc"), Err("z"));
         assert_eq!(Truncate("x").apply("abc"), Err("x"));
     }
 }

@@ -3,7 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use crate::support::CUDA_STD_VERSION;
+use crate::edits::CUDA_STD_VERSION;
 
 /// Why a crate could not be turned into PTX. Each message says what to do.
 #[derive(thiserror::Error)]
@@ -15,7 +15,7 @@ pub enum Error {
     File {
         /// The file.
         path: PathBuf,
-        /// Why not.
+        /// The cause.
         cause: io::Error,
     },
     /// A program could not be started.
@@ -24,7 +24,7 @@ pub enum Error {
     Spawn {
         /// The program.
         program: String,
-        /// Why not.
+        /// The cause.
         cause: io::Error,
     },
     /// cargo, rustc or `ptxas` failed, other than on the kernels' source.
@@ -33,7 +33,7 @@ pub enum Error {
     Command {
         /// The program and its first argument.
         command: String,
-        /// What it said.
+        /// Its standard error.
         diagnostics: String,
     },
     /// The folder holds no library that uses `cuda_std`.
@@ -49,7 +49,7 @@ pub enum Error {
     #[error("kernels need Rust 1.95 or later, and this is {found}: run `rustup update`")]
     #[non_exhaustive]
     OldCompiler {
-        /// What `rustc --version` said.
+        /// The output of `rustc --version`.
         found: String,
     },
     /// The `rust-src` component is not installed.
@@ -103,7 +103,7 @@ pub enum Error {
     Compile {
         /// Its name.
         package: String,
-        /// What the compiler said, unless that was shown already, and any hints.
+        /// The compiler's output, unless it was shown already, and any hints.
         diagnostics: String,
     },
     /// The crate has no kernel.

@@ -1,9 +1,9 @@
-//! Finds, in the LLVM IR, the operations that the NVPTX back end compiles to less than Rust means by them.
+//! Finds, in the LLVM IR, the operations that the NVPTX back end compiles with weaker semantics than Rust gives them.
 
 use std::collections::BTreeSet;
 
 use crate::error::Error;
-use crate::ptx::rust_path;
+use crate::symbol::rust_path;
 
 /// Each instruction that has a result, with its function's symbol.
 fn instructions(module: &str) -> impl Iterator<Item = (&str, &str)> {

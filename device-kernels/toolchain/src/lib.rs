@@ -34,6 +34,7 @@ mod package;
 mod ptx;
 mod ptxas;
 mod support;
+mod symbol;
 mod tools;
 
 pub use builder::{Builder, DEFAULT_ARCHITECTURE};

@@ -6,8 +6,8 @@ use std::process::Command;
 
 use serde::Deserialize;
 
+use crate::edits::CUDA_STD_VERSION;
 use crate::error::Error;
-use crate::support::CUDA_STD_VERSION;
 use crate::tools;
 
 #[derive(Deserialize)]

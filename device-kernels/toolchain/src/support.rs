@@ -7,9 +7,6 @@ use crate::edits::EDITS;
 use crate::error::{At, Error};
 use crate::files;
 
-/// The one version that the edits fit.
-pub(crate) const CUDA_STD_VERSION: &str = "0.2.2";
-
 macro_rules! embed {
     ($($source:literal => $target:literal: $($file:literal)*;)*) => {
         &[$($((concat!($target, $file), include_str!(concat!("../support/", $source, $file))),)*)*]

@@ -1,7 +1,7 @@
-//! Gives back the ordering that LLVM drops from `core`'s atomic updates, such as `swap` and `fetch_add`.
+//! Restores the ordering that LLVM drops from `core`'s atomic updates, such as `swap` and `fetch_add`.
 
-/// Makes every `atom` that states neither ordering nor scope sequentially consistent. The PTX no longer says which of
-/// them asked for what, and too strong an ordering is only slower.
+/// Makes every `atom` that states neither ordering nor scope sequentially consistent. The PTX no longer records
+/// which ordering each had, and too strong an ordering is only slower.
 pub(super) fn around_plain_atomics(function: &str) -> String {
     let is_plain = |line: &str| {
         let opcode = line.split_whitespace().next().unwrap_or_default();

@@ -12,9 +12,9 @@ use std::sync::Arc;
 
 use self::item::{Item, Kind};
 use self::module::Module;
-pub(crate) use self::names::rust_path;
 use crate::error::Error;
 use crate::ir;
+use crate::symbol::rust_path;
 
 /// What the driver supplies when it loads a module.
 const SYSTEM_CALLS: &[&str] = &[
@@ -29,7 +29,7 @@ const SYSTEM_CALLS: &[&str] = &[
 const MODULE_MARKER: &str = "__module_of_";
 
 /// No architecture gives a kernel more static shared memory than this.
-const MOST_STATIC_SHARED_BYTES: u64 = 48 * 1024;
+const MAX_STATIC_SHARED_BYTES: u64 = 48 * 1024;
 
 /// A compiled module.
 #[derive(Debug, Clone)]
@@ -163,7 +163,7 @@ fn check(module: &Module, root: &Item) -> Result<(), Error> {
         .iter()
         .filter_map(|item| shared::bytes(&item.name))
         .fold(0, u64::saturating_add);
-    if bytes > MOST_STATIC_SHARED_BYTES {
+    if bytes > MAX_STATIC_SHARED_BYTES {
         return refuse(
             format!("{bytes} bytes of `shared_array!`"),
             "a kernel may have 49152, so take the rest from `shared::dynamic_shared_mem`",

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::item::{self, Item, Kind};
 use super::shared;
+use crate::symbol::rust_path;
 
 /// Names within a function that LLVM numbers across the whole module.
 const NUMBERED: &[&str] = &[
@@ -15,22 +16,13 @@ const NUMBERED: &[&str] = &[
 ];
 
 /// How much of a Rust path is kept in a function's name, from its end.
-const LONGEST_NAME: usize = 60;
+const MAX_NAME_LENGTH: usize = 60;
 
-/// Whether the host or the driver knows the item by its name.
+/// Whether the host or the driver looks the item up by its name.
 pub(super) fn is_public(item: &Item) -> bool {
     let mangled = item.name.starts_with("_ZN")
         || item.name.starts_with("_R") && rust_path(&item.name) != item.name;
     item.has_linkage(".extern") || item.has_linkage(".visible") && !mangled
-}
-
-/// The Rust path behind a symbol, or else the symbol.
-pub(crate) fn rust_path(symbol: &str) -> String {
-    // LLVM spells a dot as `_$_` in PTX.
-    match rustc_demangle::try_demangle(&symbol.replace("_$_", ".")) {
-        Ok(path) => format!("{path:#}"),
-        Err(_) => symbol.to_owned(),
-    }
 }
 
 pub(super) struct Names<'a>(BTreeMap<&'a str, String>);
@@ -94,5 +86,5 @@ fn stem(item: &Item) -> String {
         .filter(|word| !word.is_empty())
         .collect();
     let name = words.join("_");
-    format!("_{}", &name[name.len().saturating_sub(LONGEST_NAME)..])
+    format!("_{}", &name[name.len().saturating_sub(MAX_NAME_LENGTH)..])
 }

@@ -30,7 +30,7 @@ pub fn static_shared<const ID: u64, T>() -> *mut T {
             alignment = const align_of::<T>(),
             options(pure, nomem, nostack),
         );
-        known_to_be_shared(pointer)
+        assume_shared(pointer)
     }
 }
 
@@ -46,13 +46,13 @@ pub(crate) fn dynamic_shared<T>() -> *mut T {
     // SAFETY: this only takes an address, and that address is in shared memory.
     unsafe {
         asm!("cvta.shared.u64 {}, __dynamic_shared;", out(reg64) pointer, options(pure, nomem, nostack));
-        known_to_be_shared(pointer)
+        assume_shared(pointer)
     }
 }
 
-/// Tells LLVM that the pointer is into shared memory, so that it emits `ld.shared` and not the slower generic `ld`.
+/// Lets LLVM assume that the pointer is into shared memory, so that it emits `ld.shared` and not the slower generic `ld`.
 #[inline(always)]
-unsafe fn known_to_be_shared<T>(pointer: *mut T) -> *mut T {
+unsafe fn assume_shared<T>(pointer: *mut T) -> *mut T {
     let shared = is_shared(pointer.cast());
     let zero: usize;
     // LLVM drops an assumption whose condition has no other use, and applies one only to addresses that are computed

@@ -5,7 +5,7 @@ use core::marker::PhantomData;
 /// Compiles only for a type that may be copied to every thread.
 pub const fn kernel_parameters_must_be_copy<T: Copy>() {}
 
-/// Tells whether `T` is a pointer with a length: an inherent constant outranks the trait's.
+/// Detects whether `T` is a pointer with a length: an inherent constant outranks the trait's.
 pub struct Parameter<T>(PhantomData<T>);
 
 pub trait AnyParameter {
