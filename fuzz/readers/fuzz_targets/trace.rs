@@ -13,6 +13,7 @@ const BUDGET: &str = "[total]\nhtod_calls = 0\n[window.\"*\"]\nsyncs = 1";
 fn read(mut bytes: &[u8]) -> Option<Report> {
     let importer = Importer {
         timeline_events: 8,
+        patterns: &[],
         on_read: &drop,
     };
     Some(importer.read(&mut bytes, None).ok()?.report)

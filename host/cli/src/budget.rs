@@ -33,7 +33,7 @@ pub(crate) fn run(args: &Args) -> Result<ExitCode> {
     let path = args.output.as_deref().filter(|path| *path != "-");
     output::prepare(path, inputs.paths())?;
     let patterns = Vec::from_iter(args.windows.iter().map(String::as_str));
-    let text = BudgetFile::tightest(inputs.read(0)?, &patterns, args.skip)?;
+    let text = BudgetFile::tightest(inputs.read(0, &patterns)?, &patterns, args.skip)?;
     output::write(path, |out| out.write_all(text.as_bytes()))?;
     Ok(ExitCode::SUCCESS)
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use gpu_ledger_report::Timeline;
+use gpu_ledger_report::{BudgetFile, Timeline};
 
 use crate::inputs::Inputs;
 use crate::options::{BudgetOption, Format, OutputOptions};
@@ -30,18 +30,17 @@ pub(crate) fn run(args: &Args) -> Result<ExitCode> {
     let inputs = Inputs::find(&args.files)?;
     args.output
         .prepare(inputs.paths().chain(&args.budget.budget))?;
-    let mut report = inputs.read(match args.output.format() {
+    let timeline_events = match args.output.format() {
         Format::Perfetto => PERFETTO_EVENTS,
         Format::Json => Timeline::DEFAULT_CAPACITY,
         Format::Text | Format::Junit | Format::Markdown => 0,
-    })?;
+    };
+    let patterns = budgets.as_ref().map(BudgetFile::patterns);
+    let mut report = inputs.read(timeline_events, &patterns.unwrap_or_default())?;
     // A failure that a demonstration expected is still a failure here.
-    for window in report
-        .windows
-        .iter_mut()
-        .chain(&mut report.ranks)
-        .chain([&mut report.total])
-    {
+    let wholes = report.ranks.iter_mut().chain([&mut report.total]);
+    wholes.for_each(|whole| whole.expected = None);
+    for window in &mut report.compact_windows {
         window.expected = None;
     }
     if let Some(budgets) = budgets {

@@ -52,7 +52,7 @@ pub(crate) fn run(args: &Args) -> Result<ExitCode> {
     let path = args.output.as_deref().filter(|path| *path != "-");
     output::prepare(path, before.paths().chain(after.paths()))?;
 
-    let diff = Diff::new(&before.read(0)?, &after.read(0)?, args.noise);
+    let diff = Diff::new(&before.read(0, &[])?, &after.read(0, &[])?, args.noise);
     let style = path.map_or_else(|| output::style_of(&io::stdout()), |_| TextStyle::default());
     let format = args.format.unwrap_or(match path.and_then(Path::extension) {
         Some(extension) if extension.eq_ignore_ascii_case("json") => Format::Json,

@@ -60,9 +60,10 @@ impl Inputs {
         self.0.iter().map(|input| &input.path)
     }
 
-    /// The report of the one run, or of all as the ranks of a job.
-    pub(crate) fn read(&self, timeline_events: usize) -> Result<Report> {
-        let results = self.import(timeline_events)?;
+    /// The report of the one run, or of all as the ranks of a job. `patterns` are those of the
+    /// windows that will be checked.
+    pub(crate) fn read(&self, timeline_events: usize, patterns: &[&str]) -> Result<Report> {
+        let results = self.import(timeline_events, patterns)?;
         let is_trace =
             |result: &Result<Imported>| result.as_ref().is_ok_and(|run| !run.was_saved_report);
         let has_traces = results.iter().any(is_trace);
@@ -81,7 +82,7 @@ impl Inputs {
                 }
                 Ok(run) => runs.push((input.path.as_path(), run.report)),
                 Err(error)
-                    if input.was_found && is_bystander(&input.path, &error, &extensions_read) =>
+                    if input.was_found && is_unrelated(&input.path, &error, &extensions_read) =>
                 {
                     notes.push(format!("left out {path}: it is not a recorded run"));
                 }
@@ -114,7 +115,7 @@ impl Inputs {
         Ok(report)
     }
 
-    fn import(&self, timeline_events: usize) -> Result<Vec<Result<Imported>>> {
+    fn import(&self, timeline_events: usize, patterns: &[&str]) -> Result<Vec<Result<Imported>>> {
         let sizes = self.paths().filter_map(|path| path.metadata().ok());
         // The bar draws only if standard error is a terminal.
         let bar = ProgressBar::new(sizes.map(|metadata| metadata.len()).sum())
@@ -124,6 +125,7 @@ impl Inputs {
             .with_finish(ProgressFinish::AndClear);
         let importer = Importer {
             timeline_events,
+            patterns,
             on_read: &|bytes| bar.inc(bytes),
         };
         let read = |input: &Input| importer.read_path(&input.path);
@@ -162,7 +164,7 @@ fn files_under(folder: &Path) -> Result<Vec<PathBuf>> {
 }
 
 /// Whether a file that could not be read was never meant to be, such as a log beside the traces.
-fn is_bystander(path: &Path, error: &Error, extensions_read: &HashSet<Option<&OsStr>>) -> bool {
+fn is_unrelated(path: &Path, error: &Error, extensions_read: &HashSet<Option<&OsStr>>) -> bool {
     let name = path
         .file_name()
         .unwrap_or_default()

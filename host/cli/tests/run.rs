@@ -289,6 +289,23 @@ fn a_range_that_was_not_kept_cannot_be_judged() {
 }
 
 #[test]
+fn ranges_that_the_budget_does_not_name_leave_room_for_those_that_it_does() {
+    let mut command = assert_cmd::Command::new(env!("CARGO_BIN_EXE_gpu-ledger"));
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("b"), "[window.step]\ndtoh_calls = 0").unwrap();
+    command.current_dir(&folder).env("GPU_LEDGER_DEVICE", "sim");
+    // As text, since the JSON of so many windows is slow to parse.
+    command.args(["run", "-b", "b", "--"]).arg(&*CLIENT);
+    let steps = "init layers 100007 push step launch pop".split(' ');
+    let output = command.args(steps).output().unwrap();
+    let text = String::from_utf8_lossy(&output.stdout);
+    assert!(
+        text.starts_with("PASS") && text.contains("7 NVTX ranges are left out"),
+        "{text}"
+    );
+}
+
+#[test]
 fn calls_reach_a_real_driver_once_and_by_their_own_names() {
     let outcome = on_mock(client("init launch look-up sync")).finish();
     outcome.expect(0, "none", "");

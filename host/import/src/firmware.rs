@@ -6,9 +6,10 @@ use std::io::{self, BufRead};
 use anyhow::{Result, ensure};
 use gpu_ledger_core::Gap;
 use gpu_ledger_core::wire::{Damage, Decoder, ReceivedWindow, Receiver, VERSION, WireError};
+use gpu_ledger_report::source::Compactor;
 use gpu_ledger_report::{Evidence, Report, WindowReport};
 
-/// A window of 30 bytes on the wire takes 2 kB in a report.
+/// A window can be 30 bytes on the wire, and is many times that in a report.
 const MAX_WINDOWS: usize = 500_000;
 
 /// Whether an input that starts with `head` is a capture. `head` is the whole input or its first
@@ -25,33 +26,36 @@ pub(super) fn recognises(head: &[u8]) -> bool {
 pub(super) fn read(mut input: impl BufRead) -> Result<Report> {
     let mut report = Report::new(Evidence::Firmware);
     let mut receiver = Receiver::new();
+    let (mut compactor, mut occurrences) = (Compactor::default(), HashMap::new());
+    let mut keep = |windows: &mut Vec<_>, received: &ReceivedWindow| {
+        let mut window = compactor.compact(window_report(received));
+        window.occurrence = *occurrences
+            .entry(window.name.clone())
+            .and_modify(|n| *n += 1)
+            .or_insert(1);
+        windows.push(window);
+    };
     loop {
         let bytes = match input.fill_buf() {
             Ok([]) => break,
             Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
             other => other?,
         };
-        receiver.feed(bytes, |window| report.windows.push(window_report(window)));
+        receiver.feed(bytes, |window| keep(&mut report.compact_windows, window));
         let length = bytes.len();
         input.consume(length);
         ensure!(
-            report.windows.len() <= MAX_WINDOWS,
+            report.compact_windows.len() <= MAX_WINDOWS,
             "the capture holds more than {MAX_WINDOWS} windows; capture fewer runs, or have the \
              firmware join them with Tally::append before it sends them"
         );
     }
-    let summary = receiver.finish(|window| report.windows.push(window_report(window)));
+    let summary = receiver.finish(|window| keep(&mut report.compact_windows, window));
     if let Some(error) = summary.damage.incompatibility {
         ensure!(summary.frames != 0, error);
         report.notes.push(format!("A frame was refused: {error}."));
     }
 
-    let mut occurrences = HashMap::new();
-    for window in &mut report.windows {
-        let occurrence = occurrences.entry(window.name.clone()).or_insert(0);
-        *occurrence += 1;
-        window.occurrence = *occurrence;
-    }
     let total = &mut report.total;
     total.tally = summary.total;
     total.source_verdict = summary.verdict;

@@ -8,7 +8,7 @@ use flate2::bufread::MultiGzDecoder;
 const MAX_RATIO: u64 = 200;
 const GRACE_BYTES: u64 = 64 << 20;
 
-/// Counts the bytes that are read, and tells `on_read` of them.
+/// Counts the bytes that are read, and passes each count to `on_read`.
 pub(super) struct Metered<R, F> {
     input: R,
     bytes: u64,

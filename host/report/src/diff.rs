@@ -5,11 +5,12 @@ use std::io;
 use std::sync::Arc;
 
 use gpu_ledger_core::{Counter, Unit};
+use indexmap::IndexMap;
 use serde::Serialize;
 
 use crate::json::{SCHEMA_VERSION, escape};
-use crate::render::label;
-use crate::{Evidence, KernelStats, Report, WindowReport};
+use crate::part::Part;
+use crate::{Evidence, KernelStats, Report};
 
 /// The differences between two runs, by window, counter and kernel.
 #[derive(Debug, Clone, Serialize)]
@@ -78,43 +79,31 @@ impl Diff {
                 .map(|parts| Change::new(parts, noise_percent));
             changes.filter(|change| !change.is_empty()).collect()
         };
-        let mut families: Vec<Pair<Vec<&WindowReport>>> = Vec::new();
-        let mut places = HashMap::new();
+        let mut families = IndexMap::<_, Pair<Vec<Part>>>::new();
         for (run, is_before) in [(before, true), (after, false)] {
-            let ranks: HashMap<_, _> = run
-                .ranks
-                .iter()
-                .map(|rank| Some(&rank.name))
-                .zip(0..)
-                .collect();
-            for window in &run.windows {
-                let rank = ranks.get(&window.rank.as_ref()).copied().unwrap_or(0usize);
-                let place = *places
-                    .entry((rank, window.family()))
-                    .or_insert(families.len());
-                families.resize_with(families.len().max(place + 1), Pair::default);
-                let family = &mut families[place];
-                if is_before {
-                    &mut family.before
-                } else {
-                    &mut family.after
-                }
-                .push(window);
+            let names = run.ranks.iter().map(|rank| Some(&*rank.name));
+            let ranks: HashMap<_, _> = names.zip(0..).collect();
+            for window in run.all_windows() {
+                let rank = ranks.get(&window.rank()).copied().unwrap_or(0usize);
+                let Pair { before, after } = families.entry((rank, window.family())).or_default();
+                if is_before { before } else { after }.push(window);
             }
         }
         // Processes interleave differently from run to run.
-        for family in &mut families {
-            family.before.sort_by_key(|window| window.process);
-            family.after.sort_by_key(|window| window.process);
+        for family in families.values_mut() {
+            family.before.sort_by_key(|window| window.process());
+            family.after.sort_by_key(|window| window.process());
         }
         let is_partial =
             |run: &Report| run.windows_left_out > 0 || run.total.notable_gaps().next().is_some();
         Self {
             schema: SCHEMA_VERSION,
             evidence: runs.map(|run| run.evidence),
-            total: Change::new(runs.map(|run| Some(&run.total)), noise_percent),
-            ranks: changes(paired(runs.map(|run| run.ranks.iter().collect()))),
-            windows: changes(families.into_iter().flat_map(paired).collect()),
+            total: Change::new(runs.map(|run| Some(Part::Full(&run.total))), noise_percent),
+            ranks: changes(paired(
+                runs.map(|run| run.ranks.iter().map(Part::Full).collect()),
+            )),
+            windows: changes(families.into_values().flat_map(paired).collect()),
             is_partial: is_partial(before) || is_partial(after),
         }
     }
@@ -131,22 +120,22 @@ impl Diff {
     }
 }
 
-type Parts<'a> = Pair<Option<&'a WindowReport>>;
+type Parts<'a> = Pair<Option<Part<'a>>>;
 
-fn paired(Pair { before, after }: Pair<Vec<&WindowReport>>) -> Vec<Parts<'_>> {
+fn paired(Pair { before, after }: Pair<Vec<Part<'_>>>) -> Vec<Parts<'_>> {
     let mut by_name: HashMap<&str, VecDeque<usize>> = HashMap::new();
     if before.len() != after.len() {
         for (place, window) in after.iter().enumerate() {
-            by_name.entry(&window.name).or_default().push_back(place);
+            by_name.entry(window.name()).or_default().push_back(place);
         }
     }
     let mut after: Vec<_> = after.into_iter().map(Some).collect();
-    let mut namesake = |name: &str| after[by_name.get_mut(name)?.pop_front()?].take();
+    let mut same_name = |name: &str| after[by_name.get_mut(name)?.pop_front()?].take();
     let mut pairs: Vec<_> = before
         .into_iter()
         .map(|window| Pair {
             before: Some(window),
-            after: namesake(&window.name),
+            after: same_name(window.name()),
         })
         .collect();
     let mut rest = after.into_iter().flatten();
@@ -167,7 +156,7 @@ impl Change {
                 > u128::from(before) * u128::from(noise_percent)
         };
         let counters = Counter::ALL.into_iter().filter_map(|counter| {
-            let value = parts.map(|part| part.map_or(0, |part| part.tally.totals().get(counter)));
+            let value = parts.map(|part| part.map_or(0, |part| part.count(counter)));
             let changed = match counter.unit() {
                 Unit::Nanos => is_beyond_noise(value.before, value.after),
                 _ => value.before != value.after,
@@ -182,10 +171,10 @@ impl Change {
         });
 
         let mut by_name: BTreeMap<&Arc<str>, Pair<Option<&KernelStats>>> = BTreeMap::new();
-        for kernel in parts.before.iter().flat_map(|part| &part.kernels) {
+        for kernel in parts.before.iter().flat_map(|part| part.kernels()) {
             by_name.entry(&kernel.name).or_default().before = Some(kernel);
         }
-        for kernel in parts.after.iter().flat_map(|part| &part.kernels) {
+        for kernel in parts.after.iter().flat_map(|part| part.kernels()) {
             by_name.entry(&kernel.name).or_default().after = Some(kernel);
         }
         let kernels = by_name.into_iter().filter_map(|(name, stats)| {
@@ -213,11 +202,11 @@ impl Change {
             },
         );
         Self {
-            name: parts.map(|part| part.map(label)),
+            name: parts.map(|part| part.map(Part::label)),
             family: parts
                 .before
                 .or(parts.after)
-                .map(WindowReport::family)
+                .map(Part::family)
                 .unwrap_or_default(),
             counters: counters.collect(),
             kernels,

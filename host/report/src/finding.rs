@@ -1,9 +1,9 @@
 //! Waste that shows without a budget.
 
-use gpu_ledger_core::{Op, Totals, Unit, Wait};
+use gpu_ledger_core::{Totals, Unit};
 use serde::{Deserialize, Serialize};
 
-use crate::render::human;
+use crate::words::human;
 
 /// Raw counts behind the findings. A source fills what it can see, and leaves the rest at 0.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -37,42 +37,6 @@ impl Signals {
             *sum = sum.saturating_add(added);
         }
         self.longest_query_run = self.longest_query_run.max(other.longest_query_run);
-    }
-}
-
-/// Fills the [`Signals`] that follow from the order of calls alone.
-#[derive(Debug, Clone, Copy, Default)]
-#[doc(hidden)]
-pub struct SignalCounter {
-    signals: Signals,
-    after_alloc: bool,
-    query_run: u64,
-}
-
-impl SignalCounter {
-    /// Takes the next operation that the host issued.
-    pub fn record(&mut self, op: Op) {
-        self.query_run = 0;
-        self.signals.pageable_async_copies += u64::from(op.wait() == Some(Wait::PageableCopy));
-        match op {
-            Op::Alloc => self.after_alloc = true,
-            Op::Launch { .. } => {
-                self.signals.launches_after_alloc += u64::from(self.after_alloc);
-                self.after_alloc = false;
-            }
-            _ => {}
-        }
-    }
-
-    /// Takes a query of a stream or an event.
-    pub fn record_query(&mut self) {
-        self.query_run += 1;
-        self.signals.longest_query_run = self.signals.longest_query_run.max(self.query_run);
-    }
-
-    /// The signals so far.
-    pub const fn signals(&self) -> Signals {
-        self.signals
     }
 }
 
@@ -113,7 +77,7 @@ pub struct Finding {
 pub(crate) fn findings(totals: &Totals, signals: &Signals) -> Vec<Finding> {
     use FindingKind::*;
     let repeated_bytes = human(signals.repeated_upload_bytes, Unit::Bytes);
-    // The kind, its count, the least count that is worth a word, what was seen, and the remedy.
+    // The kind, its count, the least count that is reported, what was seen, and the remedy.
     let rules = [
         (
             DownloadInLoop,

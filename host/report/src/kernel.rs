@@ -1,8 +1,8 @@
 //! Counts and times by kernel.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
+use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 /// The launches of one kernel.
@@ -25,6 +25,21 @@ impl KernelStats {
             count,
             times,
         }
+    }
+
+    /// Adds `count` launches. Of two medians, that of the more launches is the estimate.
+    pub(crate) fn add(&mut self, count: u64, times: Option<KernelTimes>) {
+        self.times = match (self.times, times) {
+            (Some(a), Some(b)) => Some(KernelTimes {
+                total_nanos: a.total_nanos.saturating_add(b.total_nanos),
+                min_nanos: a.min_nanos.min(b.min_nanos),
+                median_nanos: if self.count >= count { a } else { b }.median_nanos,
+                max_nanos: a.max_nanos.max(b.max_nanos),
+                median_is_estimate: true,
+            }),
+            (a, b) => a.or(b),
+        };
+        self.count = self.count.saturating_add(count);
     }
 }
 
@@ -59,27 +74,14 @@ impl KernelTimes {
     }
 }
 
-/// Adds `added` to `kernels` by name. Of two medians, that of the more launches is the estimate.
+/// Adds `added` to `kernels` by name.
 pub(crate) fn merge(kernels: &mut Vec<KernelStats>, added: &[KernelStats]) {
-    let names = kernels.iter().map(|kernel| kernel.name.clone());
-    let mut places: HashMap<Arc<str>, usize> = names.zip(0..).collect();
-    for kernel in added {
-        let Some(&place) = places.get(&kernel.name) else {
-            places.insert(kernel.name.clone(), kernels.len());
-            kernels.push(kernel.clone());
-            continue;
-        };
-        let known = &mut kernels[place];
-        known.times = match (known.times, kernel.times) {
-            (Some(a), Some(b)) => Some(KernelTimes {
-                total_nanos: a.total_nanos.saturating_add(b.total_nanos),
-                min_nanos: a.min_nanos.min(b.min_nanos),
-                median_nanos: if known.count >= kernel.count { a } else { b }.median_nanos,
-                max_nanos: a.max_nanos.max(b.max_nanos),
-                median_is_estimate: true,
-            }),
-            (a, b) => a.or(b),
-        };
-        known.count = known.count.saturating_add(kernel.count);
+    let mut by_name = IndexMap::<_, KernelStats>::new();
+    for kernel in kernels.drain(..).chain(added.iter().cloned()) {
+        let known = by_name.entry(kernel.name.clone());
+        known
+            .and_modify(|known| known.add(kernel.count, kernel.times))
+            .or_insert(kernel);
     }
+    kernels.extend(by_name.into_values());
 }

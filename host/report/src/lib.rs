@@ -21,25 +21,41 @@
 #![forbid(unsafe_code)]
 #![deny(missing_docs)]
 
+mod accumulator;
 mod budget_file;
+mod cap;
+mod compact;
+mod decode;
 mod diff;
 mod finding;
 mod json;
 mod kernel;
+mod part;
 mod ranks;
 mod render;
 mod report;
 mod site;
 mod timeline;
 mod window;
+mod words;
 
 pub use budget_file::{BudgetError, BudgetFile};
 pub use diff::Diff;
-pub use finding::{Finding, FindingKind, SignalCounter, Signals};
+pub use finding::{Finding, FindingKind, Signals};
 pub use json::JsonError;
 pub use kernel::{KernelStats, KernelTimes};
-pub use render::{TextStyle, printable};
+pub use render::TextStyle;
 pub use report::{Evidence, MissingWindow, Report};
 pub use site::CallSite;
 pub use timeline::{Event, EventKind, Span, Timeline};
 pub use window::{Exemption, Traces, WindowReport};
+pub use words::printable;
+
+/// For the sources of reports within gpu-ledger. It may change in any release.
+#[doc(hidden)]
+pub mod source {
+    pub use crate::accumulator::{Accumulator, Call};
+    pub use crate::cap::WindowCap;
+    pub use crate::compact::{CompactWindow, Compactor, Interner, Site};
+    pub use crate::decode::decoded;
+}

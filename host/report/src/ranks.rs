@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use gpu_ledger_core::{CounterSet, Gap};
 
+use crate::compact::Interner;
 use crate::{Evidence, Report};
 
 impl Report {
@@ -48,15 +49,10 @@ impl Report {
         self.notes
             .extend(run.notes.iter().map(|note| format!("{name}: {note}")));
         self.total.absorb(&run.total);
-        // The others' work must not vouch for a rank that recorded none.
+        // A rank that recorded no work must not pass on the work of the others.
         if !run.total.tally.saw_device_work() {
             self.total
-                .tally
-                .note_gap(Gap::NoDeviceWork, CounterSet::ALL);
-            self.total
-                .gap_details
-                .entry(Gap::NoDeviceWork)
-                .or_insert_with(|| format!("in {name}"));
+                .note_gap(Gap::NoDeviceWork, CounterSet::ALL, &format!("in {name}"));
         }
 
         let inside = |rank: Option<&str>| rank.map_or(name.into(), |rank| format!("{name}/{rank}"));
@@ -64,7 +60,17 @@ impl Report {
         for rank in window_ranks.chain(run.missing.iter_mut().map(|window| &mut window.rank)) {
             *rank = Some(inside(rank.as_deref()));
         }
+        let mut names = Interner::<str>::default();
+        for window in &mut run.compact_windows {
+            window.rank = Some(names.intern(inside(window.rank.as_deref())));
+        }
         self.windows.append(&mut run.windows);
+        self.compact_windows.append(&mut run.compact_windows);
+        if self.windows_left_out == 0 {
+            self.complete_patterns.clone_from(&run.complete_patterns);
+        }
+        self.complete_patterns
+            .retain(|pattern| run.kept_all(pattern));
         self.missing.append(&mut run.missing);
         self.windows_left_out = self.windows_left_out.saturating_add(run.windows_left_out);
         self.left_out_are_unjudged |= run.left_out_are_unjudged;

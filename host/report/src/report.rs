@@ -4,6 +4,8 @@ use gpu_ledger_core::{Gap, Verdict};
 use serde::{Deserialize, Serialize};
 
 use crate::WindowReport;
+use crate::compact::CompactWindow;
+use crate::part::Part;
 
 /// Where the counts came from.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -72,11 +74,16 @@ pub struct Report {
     pub ranks: Vec<WindowReport>,
     /// The windows, in the order in which they opened.
     pub windows: Vec<WindowReport>,
+    /// More windows, after those. The command keeps all of its windows in this form.
+    #[doc(hidden)]
+    pub compact_windows: Vec<CompactWindow>,
     /// How many more windows there were, which the source did not keep. A budget file that is
-    /// [applied](crate::BudgetFile::apply) later cannot judge them, and so cannot pass on windows.
+    /// [applied](crate::BudgetFile::apply) later cannot pass on a pattern that they may fit.
     pub windows_left_out: u64,
     /// Remarks on the run or its source, a sentence each.
     pub notes: Vec<String>,
+    /// Patterns that none of the windows left out fits.
+    pub(crate) complete_patterns: Vec<String>,
     pub(crate) missing: Vec<MissingWindow>,
     /// Whether a budget file has a section that the windows left out may fit.
     pub(crate) left_out_are_unjudged: bool,
@@ -91,6 +98,8 @@ impl Report {
             total: WindowReport::new("total"),
             ranks: Vec::new(),
             windows: Vec::new(),
+            compact_windows: Vec::new(),
+            complete_patterns: Vec::new(),
             windows_left_out: 0,
             notes: Vec::new(),
             missing: Vec::new(),
@@ -111,8 +120,7 @@ impl Report {
         self.windows.push(window);
     }
 
-    /// The windows that the budget file asks for in vain. Each fails the run, unless part of it
-    /// was lost.
+    /// The budgeted windows that never occurred. Each fails the run, unless part of it was lost.
     pub fn missing_windows(&self) -> &[MissingWindow] {
         &self.missing
     }
@@ -121,56 +129,63 @@ impl Report {
     /// total has a gap that no limit can rule out, such as [`Gap::Interrupted`], and it is not waived,
     /// if it has budgets on warm-ups alone, or if windows that were left out went unjudged.
     pub fn verdict(&self) -> Option<Verdict> {
-        self.worst(WindowReport::verdict)
+        self.worst(|part| part.verdict())
     }
 
     /// Like [`verdict`](Self::verdict), but a window with an [expected](WindowReport::expected)
     /// verdict passes if it got that one, and fails if it did not.
     #[doc(hidden)]
     pub fn outcome(&self) -> Option<Verdict> {
-        self.worst(WindowReport::outcome)
+        self.worst(|part| part.outcome())
+    }
+
+    /// The windows of both forms.
+    pub(crate) fn all_windows(&self) -> impl Iterator<Item = Part<'_>> + Clone {
+        let compact = self.compact_windows.iter().map(Part::Compact);
+        self.windows.iter().map(Part::Full).chain(compact)
     }
 
     /// The windows, the ranks and the total.
-    pub(crate) fn parts(&self) -> impl Iterator<Item = &WindowReport> {
-        self.windows.iter().chain(&self.ranks).chain([&self.total])
+    pub(crate) fn parts(&self) -> impl Iterator<Item = Part<'_>> {
+        let wholes = self.ranks.iter().chain([&self.total]);
+        self.all_windows().chain(wholes.map(Part::Full))
+    }
+
+    /// Whether every window that fits a budget file's pattern was kept.
+    pub(crate) fn kept_all(&self, pattern: &str) -> bool {
+        self.windows_left_out == 0 || self.complete_patterns.iter().any(|kept| kept == pattern)
     }
 
     /// A gap in the whole run that keeps it from passing, whatever its windows did.
-    pub(crate) fn voiding_gap(&self) -> Option<Gap> {
+    pub(crate) fn blocking_gap(&self) -> Option<Gap> {
         let mut gaps = self.total.tally.gaps().iter().map(|(gap, _)| gap);
         gaps.find(|&gap| gap.is_always_a_doubt() && !self.waives(gap))
     }
 
     /// Whether the total's budget waives `gap` or, if it has none, every other budget does.
     fn waives(&self, gap: Gap) -> bool {
-        let by = |part: &WindowReport| part.budget.as_ref().map(|budget| budget.waives(gap));
-        by(&self.total)
+        let by = |part: Part| part.budget().map(|budget| budget.waives(gap));
+        by(Part::Full(&self.total))
             .or_else(|| self.parts().filter_map(by).min())
             .unwrap_or(false)
     }
 
     /// The verdict on a missing window, which may lie in the part of a run that was lost.
     pub(crate) fn verdict_on_missing(&self) -> Verdict {
-        match self.voiding_gap() {
+        match self.blocking_gap() {
             None | Some(Gap::NoDeviceWork) if !self.left_out_are_unjudged => Verdict::Fail,
             _ => Verdict::Inconclusive,
         }
     }
 
-    fn worst(&self, judge: fn(&WindowReport) -> Option<Verdict>) -> Option<Verdict> {
+    fn worst(&self, judge: fn(Part) -> Option<Verdict>) -> Option<Verdict> {
         let missing = self.missing.first().map(|_| self.verdict_on_missing());
         let has = |gap| self.total.tally.gaps().contains(gap);
         let unjudged = self.left_out_are_unjudged.then_some(Verdict::Inconclusive);
-        match self
-            .parts()
-            .filter_map(judge)
-            .max()
-            .max(missing)
-            .max(unjudged)
-        {
-            Some(Verdict::Pass) if self.voiding_gap().is_some() => Some(Verdict::Inconclusive),
-            None if self.parts().any(|part| part.budget.is_some()) => Some(Verdict::Inconclusive),
+        let judged = self.parts().filter_map(judge).max();
+        match judged.max(missing).max(unjudged) {
+            Some(Verdict::Pass) if self.blocking_gap().is_some() => Some(Verdict::Inconclusive),
+            None if self.parts().any(|part| part.budget().is_some()) => Some(Verdict::Inconclusive),
             // A lost frame may have held the firmware's own verdict, and a program may not know of a fault.
             None if has(Gap::LostFrames) || has(Gap::DeviceFault) => Some(Verdict::Inconclusive),
             worst => worst,

@@ -1,6 +1,6 @@
 //! Where a call came from.
 
-use gpu_ledger_core::{CounterSet, Op, Wait};
+use gpu_ledger_core::{Counter, CounterSet, Op, Wait};
 use serde::{Deserialize, Serialize};
 
 /// Equal calls from one place.
@@ -34,16 +34,9 @@ impl CallSite {
     /// One call that did `op`, from a place yet to be filled in. A download is also listed under
     /// `round_trips`, since it is the half of a round trip that can be removed.
     pub fn new(call: impl Into<String>, op: Op) -> Self {
-        let mut counters = CounterSet::EMPTY;
-        op.counts(false, |counter, _| {
-            counters = counters.union(counter.into())
-        });
-        if op.leaves_download(false) {
-            counters = counters.union(gpu_ledger_core::Counter::RoundTrips.into());
-        }
         Self {
             call: call.into(),
-            counters,
+            counters: listed_under(op),
             file: None,
             line: None,
             column: None,
@@ -62,14 +55,25 @@ impl CallSite {
     }
 
     /// Adds the count and the bytes of more calls from this place.
-    #[doc(hidden)]
-    pub fn repeat(&mut self, other: &Self) {
+    pub(crate) fn repeat(&mut self, other: &Self) {
         self.count = self.count.saturating_add(other.count);
         self.bytes = self
             .bytes
             .zip(other.bytes)
             .map(|(a, b)| a.saturating_add(b));
     }
+}
+
+/// The counters whose violations list a call that did `op`.
+pub(crate) fn listed_under(op: Op) -> CounterSet {
+    let mut counters = CounterSet::EMPTY;
+    op.counts(false, |counter, _| {
+        counters = counters.union(counter.into())
+    });
+    if op.leaves_download(false) {
+        counters = counters.union(Counter::RoundTrips.into());
+    }
+    counters
 }
 
 pub(crate) fn bytes_of(op: Op) -> Option<u64> {

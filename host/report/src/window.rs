@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use gpu_ledger_core::{
-    Assessment, Budget, Counter, CounterSet, DispatchTelemetry,
-    EpistemicGpuFinalResultTransferTrace, EpistemicGpuKernelTimingTrace,
-    EpistemicGpuTransferBudgetTrace, Gap, GpuExecutionTelemetry, Tally, Totals, Verdict,
+    Budget, Counter, CounterSet, DispatchTelemetry, EpistemicGpuFinalResultTransferTrace,
+    EpistemicGpuKernelTimingTrace, EpistemicGpuTransferBudgetTrace, Gap, GpuExecutionTelemetry,
+    Tally, Totals, Verdict,
 };
 use serde::{Deserialize, Serialize};
 
@@ -137,52 +137,6 @@ impl WindowReport {
         }
     }
 
-    /// Its name with `*` for each number that counts steps, as in `ProfilerStep#*` or
-    /// `aten::mm, op_id = *`. Digits that end a word, as in `conv2` or `fp16`, are kept.
-    pub(crate) fn family(&self) -> String {
-        let mut family = String::new();
-        let mut rest = self.name.as_str();
-        while let Some(start) = rest.find(|c: char| c.is_ascii_digit()) {
-            let (before, digits) = rest.split_at(start);
-            let after = digits.trim_start_matches(|c: char| c.is_ascii_digit());
-            let in_word =
-                before.ends_with(char::is_alphabetic) || after.starts_with(char::is_alphabetic);
-            family += before;
-            family += if in_word {
-                &digits[..digits.len() - after.len()]
-            } else {
-                "*"
-            };
-            rest = after;
-        }
-        family + rest
-    }
-
-    /// How it stands against its budget; `None` with no budget, and for a warm-up.
-    /// [`offenders`](Self::offenders) has the calls behind each violation.
-    pub fn assessment(&self) -> Option<Assessment> {
-        let budget = self.budget.as_ref().filter(|_| !self.warm_up)?;
-        // A denied call was meant to happen, so it breaks a maximum. It did not, so it meets no minimum.
-        let mut totals = *self.tally.totals();
-        for counter in Counter::ALL {
-            let denied = self.denied.get(counter);
-            if totals.get(counter).saturating_add(denied) > budget.limit(counter).max {
-                totals.raise(counter, denied);
-            }
-        }
-        let (gaps, saw_device_work) = (*self.tally.gaps(), self.tally.saw_device_work());
-        Some(budget.check(&Tally::from_parts(totals, gaps, saw_device_work)))
-    }
-
-    /// The verdict of its [assessment](Self::assessment), or a worse one from its source.
-    pub fn verdict(&self) -> Option<Verdict> {
-        let judged = self.assessment().map(|found| found.verdict());
-        judged.max(
-            self.source_verdict
-                .filter(|&verdict| verdict != Verdict::Pass),
-        )
-    }
-
     /// What looks wasteful, whatever the budget says.
     pub fn findings(&self) -> Vec<Finding> {
         findings(self.tally.totals(), &self.signals)
@@ -206,6 +160,13 @@ impl WindowReport {
         }
     }
 
+    /// Notes that `counters` may be short. A gap keeps the first cause that is stated for it.
+    #[doc(hidden)]
+    pub fn note_gap(&mut self, gap: Gap, counters: CounterSet, cause: &str) {
+        self.tally.note_gap(gap, counters);
+        self.gap_details.entry(gap).or_insert_with(|| cause.into());
+    }
+
     /// Adds the counts, sites, kernels and signals of separate work. Budgets, trace structs and
     /// timelines stay as they are.
     #[doc(hidden)]
@@ -219,9 +180,9 @@ impl WindowReport {
         for site in &other.sites {
             self.add_site(site.clone());
         }
-        for (gap, detail) in &other.gap_details {
+        for (&gap, detail) in &other.gap_details {
             self.gap_details
-                .entry(*gap)
+                .entry(gap)
                 .or_insert_with(|| detail.clone());
         }
         for reason in &other.fallback_reasons {
@@ -237,41 +198,12 @@ impl WindowReport {
         }
     }
 
-    /// Whether the truth may be more than was counted.
-    pub(crate) fn may_be_short(&self, counter: Counter) -> bool {
-        let mut gaps = self.tally.gaps().iter();
-        gaps.any(|(gap, touched)| gap != Gap::SimulatedTime && touched.contains(counter))
-    }
-
     /// Its gaps, less those that hold for every run of their source and matter only to a limit.
     pub(crate) fn notable_gaps(&self) -> impl Iterator<Item = (Gap, CounterSet)> {
-        let routine = [Gap::NotCarried, Gap::SimulatedTime, Gap::UntimedLaunch];
+        let expected = [Gap::NotCarried, Gap::SimulatedTime, Gap::UntimedLaunch];
         self.tally
             .gaps()
             .iter()
-            .filter(move |(gap, _)| !routine.contains(gap))
-    }
-
-    pub(crate) fn outcome(&self) -> Option<Verdict> {
-        match (self.expected, self.verdict()) {
-            (None, verdict) => verdict,
-            (expected, verdict) if expected == verdict => Some(Verdict::Pass),
-            _ => Some(Verdict::Fail),
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::WindowReport;
-
-    #[test]
-    fn a_family_hides_step_numbers_only() {
-        for (name, family) in [
-            ("ProfilerStep#551", "ProfilerStep#*"),
-            ("conv2 3x3 of step 7", "conv2 3x3 of step *"),
-        ] {
-            assert_eq!(WindowReport::new(name).family(), family);
-        }
+            .filter(move |(gap, _)| !expected.contains(gap))
     }
 }

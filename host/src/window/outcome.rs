@@ -1,5 +1,6 @@
 //! What a closed window found, and its report.
 
+use std::collections::HashMap;
 use std::fmt;
 use std::time::Duration;
 
@@ -8,6 +9,7 @@ use gpu_ledger_core::{
     Op, Totals, Verdict,
 };
 use gpu_ledger_driver::{Backend, KernelRecord, Offender, Recording, Signal, TimingError};
+use gpu_ledger_report::source::Interner;
 use gpu_ledger_report::{
     Event, Evidence, Exemption, Finding, KernelStats, KernelTimes, Report, Span, Timeline, Traces,
     WindowReport,
@@ -208,13 +210,15 @@ fn timeline(recording: &Recording) -> Timeline {
     let mut entries = recording.timeline.entries.clone();
     entries.sort_by_key(|entry| entry.start);
     let mut timeline = Timeline::keeping(entries.len());
+    let kernels = recording.kernels.iter();
+    let kernels: HashMap<_, _> = kernels.map(|it| (it.id, it.name.as_str())).collect();
+    let mut names = Interner::<str>::default();
     for entry in entries {
-        let launched = |kernel: &&KernelRecord| matches!(entry.op, Op::Launch { kernel: id, .. } if id == kernel.id);
-        let name = recording
-            .kernels
-            .iter()
-            .find(launched)
-            .map_or(entry.call, |kernel| &kernel.name);
+        let kernel = match entry.op {
+            Op::Launch { kernel, .. } => kernels.get(&kernel).copied(),
+            _ => None,
+        };
+        let name = names.intern(kernel.unwrap_or(entry.call));
         let span = Span {
             start_nanos: nanos(entry.start),
             nanos: nanos(entry.duration),

@@ -7,14 +7,15 @@ use std::process::ExitStatus;
 
 use gpu_ledger_core::{CounterSet, Gap, Verdict};
 use gpu_ledger_driver::channel::monotonic_nanos;
+use gpu_ledger_report::source::{CompactWindow, WindowCap};
 use gpu_ledger_report::{BudgetFile, Event, Evidence, Report, Span, WindowReport};
 
 use super::device::Device;
-use super::family::name_of;
-use super::process::note_gap;
+use super::process_tree::name_of;
 
-/// Ranges beyond these are not kept, so that memory is bounded.
+/// Bounds memory. Past it, as many again are kept of the ranges that the budget names.
 const MAX_WINDOWS: usize = 100_000;
+/// Bounds the time that a call takes, since it is counted in each open range.
 const MAX_OPEN_WINDOWS: usize = 1000;
 const MAX_NOTES: usize = 32;
 const MAX_FAILED_CALLS: usize = 5;
@@ -23,16 +24,16 @@ pub(super) struct Audit {
     report: Report,
     folder: Option<PathBuf>,
     began: u64,
-    /// When the last call that was read ended.
-    latest: u64,
+    /// How far into the run the last call that was read ended.
+    pub(super) latest: u64,
     any_started: bool,
-    windows: usize,
+    cap: WindowCap,
     failed_calls: Vec<String>,
-    program_failure: Option<String>,
+    pub(super) program_failure: Option<String>,
 }
 
 impl Audit {
-    pub(super) fn new(device: &Device) -> Self {
+    pub(super) fn new(device: &Device, budgets: Option<&BudgetFile>) -> Self {
         let mut report = Report::new(match device.simulated {
             true => Evidence::Sim,
             false => Evidence::Cuda,
@@ -45,17 +46,15 @@ impl Audit {
                 .ok()
                 .filter(|here| here.parent().is_some()),
             began,
-            latest: began,
+            latest: 0,
             any_started: false,
-            windows: 0,
+            cap: WindowCap::new(
+                MAX_WINDOWS,
+                &budgets.map(BudgetFile::patterns).unwrap_or_default(),
+            ),
             failed_calls: Vec::new(),
             program_failure: None,
         }
-    }
-
-    pub(super) fn span(&self, start: u64, nanos: u64) -> Span {
-        let start_nanos = start.saturating_sub(self.began);
-        Span { start_nanos, nanos }
     }
 
     /// A source file's path, from the current folder if it lies in that.
@@ -64,27 +63,33 @@ impl Audit {
         inside.and_then(Path::to_str).unwrap_or(file).into()
     }
 
-    pub(super) fn latest(&self) -> u64 {
-        self.latest
+    /// A time of the monotonic clock, as nanoseconds into the run.
+    pub(super) fn offset(&self, time: u64) -> u64 {
+        time.saturating_sub(self.began)
     }
 
     pub(super) fn add_event(&mut self, event: Event) {
         let end = event.span.start_nanos.saturating_add(event.span.nanos);
-        self.latest = self.latest.max(self.began.saturating_add(end));
+        self.latest = self.latest.max(end);
         self.report.total.timeline.push(event);
     }
 
     /// Whether there is room for a range in a process that has `open` others.
-    pub(super) fn admit_window(&mut self, open: usize) -> bool {
-        let has_room = self.windows < MAX_WINDOWS && open < MAX_OPEN_WINDOWS;
-        self.windows += usize::from(has_room);
-        self.report.windows_left_out += u64::from(!has_room);
-        has_room
+    pub(super) fn admit_window(&mut self, name: &str, open: usize) -> bool {
+        if open >= MAX_OPEN_WINDOWS {
+            self.cap.leave_out(name);
+        }
+        open < MAX_OPEN_WINDOWS && self.cap.admit(name)
     }
 
-    pub(super) fn add_process(&mut self, whole: Option<WindowReport>, windows: Vec<WindowReport>) {
-        whole.inspect(|whole| self.report.total.absorb(whole));
-        self.report.windows.extend(windows);
+    pub(super) fn add_process(&mut self, whole: &WindowReport, mut windows: Vec<CompactWindow>) {
+        self.report.total.absorb(whole);
+        // They are sorted at the end, so the shorter list is the one to copy.
+        let kept = &mut self.report.compact_windows;
+        if kept.len() < windows.len() {
+            std::mem::swap(kept, &mut windows);
+        }
+        kept.append(&mut windows);
     }
 
     pub(super) fn started(&mut self, simulated: bool) {
@@ -110,19 +115,19 @@ impl Audit {
     }
 
     /// Unlike a gap alone, this cannot be waived, and holds with no budget too.
-    fn void(&mut self, gap: Gap, detail: &str, note: String) {
-        note_gap(&mut self.report.total, gap, CounterSet::ALL, detail);
+    fn invalidate(&mut self, gap: Gap, detail: &str, note: String) {
+        self.report.total.note_gap(gap, CounterSet::ALL, detail);
         self.report.total.source_verdict = Some(Verdict::Inconclusive);
         self.note(note);
     }
 
-    pub(super) fn lose(&mut self, note: String) {
-        self.void(Gap::LostRecords, "see the notes", note);
+    pub(super) fn lose_records(&mut self, note: String) {
+        self.invalidate(Gap::LostRecords, "see the notes", note);
     }
 
     pub(super) fn cannot_audit(&mut self, process: &str, reason: &str) {
         let note = format!("The work of {process} cannot be audited: {reason}.");
-        self.void(Gap::OtherDriverClient, process, note);
+        self.invalidate(Gap::OtherDriverClient, process, note);
     }
 
     pub(super) fn escaped(&mut self, pid: u32) {
@@ -133,7 +138,7 @@ impl Audit {
 
     pub(super) fn interrupt(&mut self, how: &str) {
         let total = &mut self.report.total;
-        note_gap(total, Gap::Interrupted, CounterSet::ALL, how);
+        total.note_gap(Gap::Interrupted, CounterSet::ALL, how);
         // A gap keeps only its first cause.
         if total.gap_details[&Gap::Interrupted] != how {
             self.note(format!("The run did not reach its end: {how}."));
@@ -161,34 +166,36 @@ impl Audit {
             (None, Some(killer)) => Some(format!("the program was killed by {}", name(killer))),
             (None, None) => Some("the program's exit status is not known".into()),
         };
-        if let Some(how) = self.program_failure() {
+        if let Some(how) = self.program_failure.clone() {
             self.interrupt(&how);
         }
     }
 
-    pub(super) fn program_failure(&self) -> Option<String> {
-        self.program_failure.clone()
-    }
-
     pub(super) fn into_report(mut self, budgets: Option<&BudgetFile>) -> Report {
+        std::mem::take(&mut self.cap).finish(&mut self.report);
         if self.report.windows_left_out != 0 {
             self.note(format!(
-                "{} NVTX ranges are left out: a run keeps {MAX_WINDOWS}, and a process \
-                 {MAX_OPEN_WINDOWS} open at once. Their calls are in the total.",
+                "{} NVTX ranges are left out: a run keeps {MAX_WINDOWS}, then as many that the \
+                 budget names, and {MAX_OPEN_WINDOWS} open at once in a process. \
+                 Their calls are in the total.",
                 self.report.windows_left_out
             ));
         }
         if !self.any_started {
             self.note("No process started the CUDA driver through gpu-ledger's library.".into());
         }
-        let span = self.span(self.began, monotonic_nanos() - self.began);
+        let span = Span {
+            start_nanos: 0,
+            nanos: self.offset(monotonic_nanos()),
+        };
         let mut report = self.report;
         report.total.span = Some(span);
         report
             .notes
             .extend(self.failed_calls.iter().map(|error| format!("{error}.")));
-        let windows = &mut report.windows;
-        windows.sort_by_key(|window| window.span.map(|span| span.start_nanos));
+        let windows = &mut report.compact_windows;
+        let outer_first = |span: Span| (span.start_nanos, std::cmp::Reverse(span.nanos));
+        windows.sort_by_cached_key(|window| window.span.map(outer_first));
         if windows
             .windows(2)
             .all(|pair| pair[0].process == pair[1].process)

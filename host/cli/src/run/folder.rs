@@ -9,6 +9,8 @@ use std::process::Command;
 
 use anyhow::{Context, Result, bail, ensure};
 use gpu_ledger_driver::channel::{FOLDER_VARIABLE, LIBRARY_FILE, LOCK_FILE};
+use rustix::fs::StatVfsMountFlags;
+use rustix::mm::{Advice, madvise};
 use tempfile::TempDir;
 
 const LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/libcuda.so.1"));
@@ -20,7 +22,7 @@ pub(crate) const HOW_TO_GET_LIBRARY: &str =
 
 pub(super) struct Folder {
     folder: TempDir,
-    /// Tells a process with a full ring that it is worth waiting. It ends with us, even by a kill.
+    /// A process with a full ring waits only while this is locked. Even a kill releases it.
     _lock: File,
 }
 
@@ -61,9 +63,11 @@ impl Folder {
             .tempdir_in(parent)?;
         let library = folder.path().join(LIBRARY_FILE);
         fs::write(&library, LIBRARY)?;
-        // SAFETY: the mapping is not used.
-        unsafe { memmap2::MmapOptions::new().map_exec(&File::open(&library)?) }
-            .context("its file system does not let code run")?;
+        release_pages(LIBRARY);
+        let is_noexec = rustix::fs::statvfs(&library)?
+            .f_flag
+            .contains(StatVfsMountFlags::NOEXEC);
+        ensure!(!is_noexec, "its file system does not let code run");
         symlink(LIBRARY_FILE, folder.path().join("libcuda.so"))?;
         let lock = File::create(folder.path().join(LOCK_FILE))?;
         lock.lock()?;
@@ -88,9 +92,28 @@ impl Folder {
         // Preloading wins over an RPATH. The search path is for scripts that replace LD_PRELOAD.
         prepend(command, "LD_PRELOAD", library.as_ref());
         prepend(command, "LD_LIBRARY_PATH", self.path().as_ref());
-        // AddressSanitizer refuses to start unless it is the first library, or is told this.
+        // AddressSanitizer refuses to start unless it is the first library, or has this option.
         prepend(command, "ASAN_OPTIONS", "verify_asan_link_order=0".as_ref());
     }
+}
+
+/// Keeps the embedded library, which is read only once, from staying resident for the whole run.
+fn release_pages(embedded: &'static [u8]) {
+    const LARGEST_PAGE: usize = 64 << 10;
+    let start = embedded.as_ptr().align_offset(LARGEST_PAGE);
+    let (pages, _) = embedded
+        .get(start..)
+        .unwrap_or_default()
+        .as_chunks::<LARGEST_PAGE>();
+    // SAFETY: these whole pages are read-only data of our executable, so a later read gets the same
+    // bytes from the file.
+    let _ = unsafe {
+        madvise(
+            pages.as_ptr() as _,
+            size_of_val(pages),
+            Advice::LinuxDontNeed,
+        )
+    };
 }
 
 fn prepend(command: &mut Command, variable: &str, first: &OsStr) {

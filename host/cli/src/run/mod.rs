@@ -2,9 +2,9 @@
 
 mod audit;
 mod device;
-mod family;
 mod folder;
 mod process;
+mod process_tree;
 mod rings;
 
 use std::ffi::OsString;
@@ -17,9 +17,9 @@ use gpu_ledger_driver::channel::CALLERS_VARIABLE;
 
 use self::audit::Audit;
 use self::device::Device;
-use self::family::Family;
 use self::folder::Folder;
 pub(crate) use self::folder::{HOW_TO_GET_LIBRARY, WHY_NO_LIBRARY};
+use self::process_tree::ProcessTree;
 use self::rings::Rings;
 use crate::options::{BudgetOption, OutputOptions};
 use crate::output::Status;
@@ -27,9 +27,9 @@ use crate::output::Status;
 /// How long the loop sleeps when there was nothing to read.
 const IDLE: Duration = Duration::from_millis(2);
 /// How often it looks for new processes.
-const SURVEY: Duration = Duration::from_millis(50);
-/// How long it waits for processes that outlive the program before it says so.
-const PATIENCE: Duration = Duration::from_secs(1);
+const SCAN_PERIOD: Duration = Duration::from_millis(50);
+/// How long it waits for processes that outlive the program before it prints a notice.
+const GRACE_PERIOD: Duration = Duration::from_secs(1);
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -64,14 +64,14 @@ pub(crate) fn run(args: &Args) -> Result<ExitCode> {
         command.env(CALLERS_VARIABLE, "1");
     }
 
-    let mut audit = Audit::new(&device);
-    let mut family = Family::start(&mut command)?;
+    let mut audit = Audit::new(&device, budgets.as_ref());
+    let mut tree = ProcessTree::start(&mut command)?;
     let wait = Duration::from_secs(args.wait);
-    follow(&mut family, &mut audit, (&folder, &device), wait);
+    follow(&mut tree, &mut audit, (&folder, &device), wait);
     drop(folder);
 
     let verdict = args.output.emit(&audit.into_report(budgets.as_ref()))?;
-    Ok(match family.program_status() {
+    Ok(match tree.program_status() {
         Some(status) if status.success() => verdict,
         _ => Status::ProgramFailed,
     }
@@ -80,38 +80,41 @@ pub(crate) fn run(args: &Args) -> Result<ExitCode> {
 
 /// Reads until every process has ended, or until the program has and `wait` has passed.
 fn follow(
-    family: &mut Family,
+    tree: &mut ProcessTree,
     audit: &mut Audit,
     (folder, device): (&Folder, &Device),
     wait: Duration,
 ) {
-    let mut rings = Rings::new(folder.path(), family.program());
-    let (mut surveyed, mut program_ended, mut has_said) = (Instant::now(), None, false);
-    while family.tend() {
-        if family.program_status().is_some() {
+    let mut rings = Rings::new(folder.path(), tree.program());
+    let (mut scanned, mut program_ended, mut has_warned) = (Instant::now(), None, false);
+    while tree.poll() {
+        if tree.program_status().is_some() {
             let waited = program_ended.get_or_insert_with(Instant::now).elapsed();
             // After Ctrl-C they get only the time to react to it.
-            if waited >= wait || (family.signal().is_some() && waited >= PATIENCE) {
-                audit.left_running(&family.living());
+            if waited >= wait || (tree.signal().is_some() && waited >= GRACE_PERIOD) {
+                audit.left_running(&tree.descendants());
                 break;
             }
-            if waited >= PATIENCE && !std::mem::replace(&mut has_said, true) {
+            if waited >= GRACE_PERIOD && !std::mem::replace(&mut has_warned, true) {
                 let notice = "gpu-ledger: waiting for processes that outlive the program";
                 let _ = writeln!(std::io::stderr(), "{notice} (see --wait)");
             }
         }
-        if surveyed.elapsed() >= SURVEY {
-            rings.survey(audit);
-            let silent = family.living().into_iter().filter(|&pid| !rings.has(pid));
-            for pid in silent.filter(|&pid| family::has_escaped(pid, folder, device)) {
+        if scanned.elapsed() >= SCAN_PERIOD {
+            rings.scan(audit);
+            let ringless = tree
+                .descendants()
+                .into_iter()
+                .filter(|&pid| !rings.has(pid));
+            for pid in ringless.filter(|&pid| process_tree::has_escaped(pid, folder, device)) {
                 audit.escaped(pid);
             }
-            surveyed = Instant::now();
+            scanned = Instant::now();
         }
         if rings.drain(audit) == 0 {
             std::thread::sleep(IDLE);
         }
     }
-    audit.program_ended(family.program_status(), family.signal());
+    audit.program_ended(tree.program_status(), tree.signal());
     rings.finish(audit);
 }

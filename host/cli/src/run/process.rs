@@ -6,12 +6,12 @@ use std::sync::Arc;
 
 use gpu_ledger_core::{Counter, CounterSet, Gap, Op};
 use gpu_ledger_driver::Signal;
-use gpu_ledger_driver::channel::Message;
-use gpu_ledger_report::{CallSite, Event, KernelStats, SignalCounter, Span, WindowReport};
+use gpu_ledger_driver::channel::{Caller, Message};
+use gpu_ledger_report::source::{Accumulator, Call, CompactWindow, Interner, Site};
+use gpu_ledger_report::{Event, Span};
+use indexmap::{Equivalent, IndexMap};
 
 use super::audit::Audit;
-
-const MAX_FALLBACK_REASONS: usize = 16;
 
 /// How a process ended.
 pub(super) enum End {
@@ -22,6 +22,7 @@ pub(super) enum End {
     StillRunning,
 }
 
+#[derive(Default)]
 pub(super) struct Process {
     pid: u32,
     program: String,
@@ -34,70 +35,34 @@ pub(super) struct Process {
     dropped_launches: bool,
     /// Why any of its calls may have gone unseen.
     blind_spot: Option<Gap>,
+    names: Interner<str>,
     kernels: HashMap<u32, Arc<str>>,
-    occurrences: HashMap<String, u64>,
-    /// The whole process, and then its ranges in the order in which they opened.
-    accounts: Vec<Account>,
-    /// NVTX's id of each open range, with its account.
-    open: Vec<(u64, usize)>,
-    /// The accounts of closed ranges, in the order in which they closed.
-    closed: Vec<usize>,
-    /// The closed ranges in which the last call began.
-    late: Vec<usize>,
+    sites: IndexMap<SiteKey<Box<str>>, Arc<Site>, foldhash::fast::RandomState>,
+    occurrences: HashMap<Arc<str>, u64>,
+    whole: Accumulator,
+    /// The open ranges, each with its NVTX id.
+    open: Vec<(u64, Accumulator)>,
+    /// In the order in which they closed.
+    closed: Vec<CompactWindow>,
+    /// The closed ranges in which the last call began, each taken out of `closed` at this index.
+    reopened: Vec<(usize, Accumulator)>,
 }
 
-struct Account {
-    report: WindowReport,
-    order: SignalCounter,
-    opened: u64,
-    closed: u64,
-}
+/// A call's name, file, function and line, as a message has them. It is looked up with borrowed texts.
+#[derive(PartialEq, Eq, Hash)]
+struct SiteKey<T>([Option<T>; 3], Option<u32>);
 
-impl Account {
-    fn new(name: &str, opened: u64) -> Self {
-        Self {
-            report: WindowReport::new(name),
-            order: SignalCounter::default(),
-            opened,
-            closed: u64::MAX,
-        }
+impl Equivalent<SiteKey<Box<str>>> for SiteKey<&str> {
+    fn equivalent(&self, key: &SiteKey<Box<str>>) -> bool {
+        self.1 == key.1 && self.0 == key.0.each_ref().map(Option::as_deref)
     }
-
-    fn record(&mut self, site: &CallSite, op: Op, kernel: Option<&Arc<str>>) {
-        self.report.tally.record(op);
-        self.order.record(op);
-        self.report.add_site(site.clone());
-        if let Some(name) = kernel {
-            let kernels = &mut self.report.kernels;
-            match kernels.iter_mut().find(|known| known.name == *name) {
-                Some(known) => known.count += 1,
-                None => kernels.push(KernelStats::new(Arc::clone(name), 1, None)),
-            }
-        }
-    }
-}
-
-pub(super) fn note_gap(report: &mut WindowReport, gap: Gap, counters: CounterSet, detail: &str) {
-    report.tally.note_gap(gap, counters);
-    (report.gap_details.entry(gap)).or_insert_with(|| detail.into());
 }
 
 impl Process {
     pub(super) fn new(pid: u32) -> Self {
         Self {
             pid,
-            program: String::new(),
-            started: [false; 2],
-            simulated: false,
-            queued: [false; 2],
-            dropped_launches: false,
-            blind_spot: None,
-            kernels: HashMap::new(),
-            occurrences: HashMap::new(),
-            accounts: vec![Account::new("total", 0)],
-            open: Vec::new(),
-            closed: Vec::new(),
-            late: Vec::new(),
+            ..Self::default()
         }
     }
 
@@ -105,7 +70,7 @@ impl Process {
         match message {
             Message::Program(name) => {
                 // After an `exec`, ids start anew.
-                self.close_all(audit.latest());
+                self.close_all(audit.latest);
                 self.kernels.clear();
                 self.drop_launches();
                 self.program = name.into();
@@ -123,56 +88,49 @@ impl Process {
                 nanos,
                 caller,
             } => {
-                let mut site = CallSite::new(name, op);
-                if let Some(caller) = caller {
-                    (site.file, site.line) = (Some(audit.shorten(caller.file)), Some(caller.line));
-                    site.function = caller.function.map(String::from);
-                }
-                self.call(&site, op, start, audit.span(start, nanos), audit);
+                let site = self.site(name, caller, audit);
+                let start_nanos = audit.offset(start);
+                self.call(&site, op, Span { start_nanos, nanos }, audit);
             }
-            Message::Kernel { id, name } => drop(self.kernels.insert(id, name.into())),
+            Message::Kernel { id, name } => drop(self.kernels.insert(id, self.names.intern(name))),
             Message::Gap {
                 gap,
                 counters,
                 detail,
-            } => self.for_current(|report| note_gap(report, gap, counters, detail)),
-            Message::Signal { index, amount } => match Signal::ALL.get(index) {
-                Some(Signal::FailedCalls) => self.for_current(|report| report.failed_calls += 1),
-                Some(Signal::OwnSyncs) => self.for_current(|report| {
-                    report.own_syncs = report.own_syncs.saturating_add(amount);
-                }),
-                Some(Signal::LongestQueryRun) => self.for_current(|report| {
-                    let longest = &mut report.signals.longest_query_run;
-                    *longest = amount.max(*longest);
-                }),
-                // The rest follow from the calls, or need the bytes that were copied.
-                _ => {}
-            },
-            Message::FallbackReason(reason) => self.for_current(|report| {
-                let reasons = &mut report.fallback_reasons;
-                if reasons.len() < MAX_FALLBACK_REASONS && !reasons.iter().any(|r| r == reason) {
-                    reasons.push(reason.into());
-                }
-            }),
+            } => self.for_current(|open| open.window.note_gap(gap, counters, detail)),
+            Message::Signal { index, amount } => {
+                self.for_current(|open| match Signal::ALL.get(index) {
+                    Some(Signal::FailedCalls) => open.window.failed_calls += 1,
+                    Some(Signal::OwnSyncs) => {
+                        open.window.own_syncs = open.window.own_syncs.saturating_add(amount)
+                    }
+                    Some(Signal::LongestQueryRun) => open.record_query(amount),
+                    // The rest follow from the calls, or need the bytes that were copied.
+                    _ => {}
+                })
+            }
+            Message::FallbackReason(reason) => {
+                self.for_current(|open| open.window.note_fallback(reason))
+            }
             Message::Failed(error) => audit.failed_call(error),
             Message::CannotAudit(reason) => {
                 self.blind_spot.get_or_insert(Gap::OtherDriverClient);
                 audit.cannot_audit(&self.to_string(), reason);
             }
-            Message::Open { range, name, at } if audit.admit_window(self.open.len()) => {
-                let occurrence = self.occurrences.entry(name.into()).or_default();
+            Message::Open { range, name, at } if audit.admit_window(name, self.open.len()) => {
+                let name = self.names.intern(name);
+                let occurrence = self.occurrences.entry(name.clone()).or_default();
                 *occurrence += 1;
-                let mut account = Account::new(name, at);
-                account.report.occurrence = *occurrence;
-                self.open.push((range, self.accounts.len()));
-                self.accounts.push(account);
+                let mut window = CompactWindow::new(name, *occurrence);
+                window.process = Some(self.pid.into());
+                window.span.get_or_insert_default().start_nanos = audit.offset(at);
+                self.open.push((range, Accumulator::new(window)));
             }
             Message::Open { .. } => {}
             Message::Close { range, at } => {
                 if let Some(place) = self.open.iter().rposition(|&(id, _)| id == range) {
-                    let (_, index) = self.open.remove(place);
-                    self.accounts[index].closed = at;
-                    self.closed.push(index);
+                    self.closed
+                        .push(close(self.open.remove(place).1, audit.offset(at)));
                 }
             }
         }
@@ -180,38 +138,70 @@ impl Process {
 
     pub(super) fn lose_records(&mut self, audit: &mut Audit) {
         self.blind_spot.get_or_insert(Gap::LostRecords);
-        audit.lose(format!("The records of {self} are damaged."));
+        audit.lose_records(format!("The records of {self} are damaged."));
+    }
+
+    fn site(&mut self, call: &str, caller: Option<Caller<'_>>, audit: &Audit) -> Arc<Site> {
+        let (file, line) = caller.map(|caller| (caller.file, caller.line)).unzip();
+        let function = caller.and_then(|caller| caller.function);
+        let texts = [Some(call), file, function];
+        if let Some(site) = self.sites.get(&SiteKey(texts, line)) {
+            return site.clone();
+        }
+        let site = Arc::new(Site {
+            call: call.into(),
+            file: file.map(|file| audit.shorten(file)),
+            line,
+            column: None,
+            function: function.map(String::from),
+        });
+        let key = SiteKey(texts.map(|text| text.map(Box::from)), line);
+        self.sites.entry(key).or_insert(site).clone()
     }
 
     /// A call belongs to the ranges in which it began. It is reported when it returns, and by then
     /// another thread may have closed them.
-    fn call(&mut self, site: &CallSite, op: Op, start: u64, span: Span, audit: &mut Audit) {
-        let closed = self.closed.iter().rev().copied();
-        self.late.clear();
-        (self.late).extend(closed.take_while(|&index| self.accounts[index].closed > start));
-        self.late
-            .retain(|&index| self.accounts[index].opened <= start);
-
-        let kernel = match op {
-            Op::Launch { kernel, .. } => {
-                let unnamed = || "(other kernels)".into();
-                Some(&*self.kernels.entry(kernel).or_insert_with(unnamed))
-            }
-            _ => None,
-        };
-        for index in current(&self.open, &self.late) {
-            let account = &mut self.accounts[index];
-            if account.opened <= start {
-                account.record(site, op, kernel);
+    fn call(&mut self, site: &Arc<Site>, op: Op, span: Span, audit: &mut Audit) {
+        let start = span.start_nanos;
+        self.close_reopened();
+        for (index, window) in self.closed.iter_mut().enumerate().rev() {
+            let Span { start_nanos, nanos } = window.span.unwrap_or_default();
+            if start_nanos + nanos <= start {
+                break;
+            } else if start_nanos <= start {
+                self.reopened
+                    .push((index, Accumulator::new(std::mem::take(window))));
             }
         }
-        let label = kernel.map_or_else(|| site.call.as_str().into(), Arc::clone);
-        audit.add_event(Event::new(op, label, span));
+
+        let name = match op {
+            Op::Launch { kernel, .. } => {
+                let unnamed = || self.names.intern("(other kernels)");
+                self.kernels.entry(kernel).or_insert_with(unnamed).clone()
+            }
+            _ => site.call.clone(),
+        };
+        let (ops, gaps) = (&[(op, &name)], &[]);
+        self.for_current(|open| {
+            if open.window.span.unwrap_or_default().start_nanos <= start {
+                open.record(Call { site, ops, gaps });
+            }
+        });
+        audit.add_event(Event::new(op, name, span));
     }
 
-    fn for_current(&mut self, change: impl Fn(&mut WindowReport)) {
-        for index in current(&self.open, &self.late) {
-            change(&mut self.accounts[index].report);
+    /// Applies `change` to the whole process, and to the ranges that the last call concerns.
+    fn for_current(&mut self, change: impl Fn(&mut Accumulator)) {
+        change(&mut self.whole);
+        self.open.iter_mut().for_each(|(_, range)| change(range));
+        self.reopened
+            .iter_mut()
+            .for_each(|(_, range)| change(range));
+    }
+
+    fn close_reopened(&mut self) {
+        for (index, range) in self.reopened.drain(..) {
+            self.closed[index] = range.finish();
         }
     }
 
@@ -220,44 +210,43 @@ impl Process {
     }
 
     fn close_all(&mut self, at: u64) {
-        for (_, index) in self.open.drain(..) {
-            self.accounts[index].closed = at;
-            self.closed.push(index);
-        }
+        self.closed
+            .extend(self.open.drain(..).map(|(_, range)| close(range, at)));
     }
 
     pub(super) fn finish(mut self, end: End, audit: &mut Audit) {
-        let whole = &self.accounts[0].report;
+        self.close_reopened();
+        let whole = &self.whole.window;
         let used_device = self.started != [false; 2] || whole.tally.saw_device_work();
         let cut_short = match end {
             End::Exited(0) => None,
-            End::Program => audit.program_failure(),
+            End::Program => audit.program_failure.clone(),
             End::Exited(status) => Some(format!("{self} exited with status {status}")),
             End::Killed => Some(format!("{self} crashed or was killed")),
             End::StillRunning => Some(format!("{self} was still running")),
         };
         if let Some(how) = cut_short.filter(|_| used_device || !self.open.is_empty()) {
-            self.late.clear();
-            self.for_current(|report| note_gap(report, Gap::Interrupted, CounterSet::ALL, &how));
+            self.for_current(|open| {
+                open.window
+                    .note_gap(Gap::Interrupted, CounterSet::ALL, &*how)
+            });
             audit.interrupt(&how);
         }
-        self.close_all(audit.latest());
+        self.close_all(audit.latest);
         self.drop_launches();
 
-        let gaps = self.gaps_of_all(used_device);
-        let mut reports = self.accounts.into_iter().map(|mut account| {
-            let report = &mut account.report;
-            for (gap, counters, detail) in &gaps {
-                note_gap(report, *gap, *counters, detail);
+        let mut whole = std::mem::take(&mut self.whole).finish().expand();
+        // A fault shows at a later call, which may be outside the range that launched the kernel.
+        let fault = whole.gap_details.get(&Gap::DeviceFault);
+        let fault = fault.map(|cause| (Gap::DeviceFault, CounterSet::ALL, cause.clone()));
+        for (gap, counters, cause) in self.gaps_of_all(used_device).into_iter().chain(fault) {
+            whole.note_gap(gap, counters, &cause);
+            let cause = Arc::<str>::from(cause);
+            for window in &mut self.closed {
+                window.note_gap(gap, counters, cause.clone());
             }
-            report.signals.merge(&account.order.signals());
-            report.process = Some(self.pid.into());
-            let nanos = account.closed.saturating_sub(account.opened);
-            report.span = Some(audit.span(account.opened, nanos));
-            account.report
-        });
-        let (whole, windows) = (reports.next(), reports.collect());
-        audit.add_process(whole, windows);
+        }
+        audit.add_process(&whole, self.closed);
     }
 
     /// What holds for the process, and so for each of its ranges.
@@ -266,10 +255,6 @@ impl Process {
             .blind_spot
             .map(|gap| (gap, CounterSet::ALL, self.to_string()));
         let mut gaps = Vec::from_iter(blind);
-        // A fault shows at a later call, which may be outside the range that launched the kernel.
-        if let Some(fault) = self.accounts[0].report.gap_details.get(&Gap::DeviceFault) {
-            gaps.push((Gap::DeviceFault, CounterSet::ALL, fault.clone()));
-        }
         if self.dropped_launches {
             let detail = format!("{self} ended before its kernels had run; wait for them first");
             gaps.push((Gap::Interrupted, CounterSet::ALL, detail));
@@ -288,10 +273,11 @@ impl Process {
     }
 }
 
-/// The accounts that a message concerns.
-fn current<'a>(open: &'a [(u64, usize)], late: &'a [usize]) -> impl Iterator<Item = usize> + 'a {
-    let open = open.iter().map(|&(_, index)| index);
-    [0].into_iter().chain(open).chain(late.iter().copied())
+fn close(range: Accumulator, at: u64) -> CompactWindow {
+    let mut window = range.finish();
+    let span = window.span.get_or_insert_default();
+    span.nanos = at.saturating_sub(span.start_nanos);
+    window
 }
 
 impl fmt::Display for Process {

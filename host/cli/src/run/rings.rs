@@ -9,6 +9,7 @@ use gpu_ledger_driver::channel::ring::{Ring, Writer};
 
 use super::audit::Audit;
 use super::process::{End, Process};
+use super::process_tree::is_gone;
 
 pub(super) struct Rings<'a> {
     folder: &'a Path,
@@ -29,7 +30,7 @@ impl<'a> Rings<'a> {
         }
     }
 
-    /// The id by which we know a writer, unless it is in a container of its own.
+    /// A writer's pid, unless it is in another pid namespace.
     fn pid_of(&self, writer: &Writer) -> Option<u32> {
         (writer.namespace == self.namespace).then_some(writer.pid)
     }
@@ -40,9 +41,9 @@ impl<'a> Rings<'a> {
 
     /// Opens the new rings, and removes those whose process is gone, so that the disk that a run
     /// takes depends on how many processes live at once.
-    pub(super) fn survey(&mut self, audit: &mut Audit) {
+    pub(super) fn scan(&mut self, audit: &mut Audit) {
         if let Err(error) = self.open_new() {
-            audit.lose(format!("The records of a process cannot be read: {error}."));
+            audit.lose_records(format!("The records of a process cannot be read: {error}."));
         }
         let is_over = |writer: &&Writer| {
             (self.pid_of(writer)).is_some_and(|pid| pid != self.program && is_gone(pid))
@@ -96,28 +97,22 @@ impl<'a> Rings<'a> {
         };
         process.finish(end, audit);
         if fs::remove_file(self.folder.join(writer.file_name())).is_err() {
-            audit.lose("The program tampered with the run's folder.".into());
+            audit.lose_records("The program tampered with the run's folder.".into());
         }
     }
 
     pub(super) fn finish(mut self, audit: &mut Audit) {
-        self.survey(audit);
+        self.scan(audit);
         while let Some((&writer, _)) = self.open.first_key_value() {
             self.close(writer, audit);
         }
         // Such as a ring that there was no room for, whose process then stopped.
         let files = fs::read_dir(self.folder).into_iter().flatten().flatten();
         for writer in files.filter_map(|file| Writer::of_file(file.file_name().to_str()?)) {
-            audit.lose(format!(
+            audit.lose_records(format!(
                 "The records of process {} were not read.",
                 writer.pid
             ));
         }
     }
-}
-
-fn is_gone(pid: u32) -> bool {
-    // SAFETY: signal 0 only asks whether the process exists.
-    let exists = unsafe { libc::kill(pid as _, 0) } == 0;
-    !exists && io::Error::last_os_error().raw_os_error() == Some(libc::ESRCH)
 }

@@ -106,3 +106,11 @@ fn a_bad_budget_is_named_with_its_line_and_stays_text() {
     desk.run("check \x1b[2J")
         .assert_says(BAD_INPUT, r"\u{1b}[2J: No such file");
 }
+
+#[test]
+#[ignore = "reads 256 MiB, which is slow when not optimised"]
+fn a_saved_report_is_refused_at_a_stated_limit() {
+    let endless = [&br#"{"schema":1,"device":""#[..], &vec![b'k'; 257 << 20]].concat();
+    let outcome = crate::Outcome::of(Desk::new().command("check -").write_stdin(endless));
+    outcome.assert_says(BAD_INPUT, "longer than the limit of 256 MiB");
+}

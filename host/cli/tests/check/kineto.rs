@@ -221,3 +221,16 @@ fn an_old_trace_with_no_steps_still_has_its_annotations() {
     assert_eq!(report["windows"].as_array().unwrap().len(), 1);
     assert_eq!(report["windows"][0]["name"], "decode");
 }
+
+#[test]
+fn queries_in_a_row_are_counted_for_each_thread_that_issues_work() {
+    let on = |thread: u64, name: &str, start: u64| with(call(name, start), "tid", thread);
+    let mut events = vec![range("late", 55, 100), on(1, "cudaStreamSynchronize", 1)];
+    // Thread 2 works in between, and thread 3 is a watchdog.
+    events.extend([10, 20, 30, 60, 70].map(|start| on(1, "cudaEventQuery", start)));
+    events.push(on(2, "cudaStreamSynchronize", 25));
+    events.extend((100..110).map(|start| on(3, "cudaEventQuery", start)));
+    let report = Desk::with(trace(&events)).report();
+    assert_eq!(report["signals"]["longest_query_run"], 5);
+    assert_eq!(report["windows"][0]["signals"]["longest_query_run"], 2);
+}

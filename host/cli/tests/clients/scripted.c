@@ -141,6 +141,10 @@ int main(int argc, char **argv) {
         ON("version") { int version; MUST(!cuDriverGetVersion(&version) && version > 12000); }
         ON("push") ((int (*)(const char *))nvtx(PUSH))(*argv++);
         ON("pop") ((int (*)(void))nvtx(POP))();
+        ON("layers") for (int left = atoi(*argv++); left; left--) {
+            ((int (*)(const char *))nvtx(PUSH))("layer");
+            ((int (*)(void))nvtx(POP))();
+        }
         ON("launch") launch_on(values);
         ON("launch-on-pinned") { MUST(!cuMemAllocHost_v2(&out, sizeof host)); launch_on((uint64_t)out); }
         ON("fault") launch_on(values + 4);

@@ -14,8 +14,8 @@ use serde::de::IgnoredAny;
 use self::event::Event;
 use self::records::Records;
 use self::scanner::{Scanner, parse};
-use super::NotARun;
-use super::profile::Profile;
+use crate::format::NotARun;
+use crate::profile::Profile;
 
 /// What Kineto's log, which some traces carry, says when it lost records.
 const SIGNS_OF_LOSS: [&str; 3] = [
@@ -35,9 +35,10 @@ struct Job {
 }
 
 /// Reads an array of events, or an object that has one under `traceEvents`.
-pub(super) fn read(input: impl Read) -> Result<Profile> {
+pub(super) fn read(input: impl Read, patterns: &[&str]) -> Result<Profile> {
     let mut scanner = Scanner::new(input);
     let mut records = Records::default();
+    records.profile = Profile::new(patterns);
     let mut has_events = scanner.peek()? == Some(b'[');
     let mut has_version = false;
     if has_events {
@@ -71,7 +72,7 @@ pub(super) fn read(input: impl Read) -> Result<Profile> {
             "the JSON is malformed at {place}, and was read by guesswork"
         ));
     }
-    Ok(records.finish())
+    records.finish()
 }
 
 fn read_member(key: &str, scanner: &mut Scanner<impl Read>, records: &mut Records) -> Result<()> {
@@ -113,7 +114,9 @@ fn read_events(scanner: &mut Scanner<impl Read>, records: &mut Records) -> Resul
     scanner.each(*b"[]", |scanner| {
         scanner.require(b'{', "an event")?;
         // An object that parses is whole, so it is added once.
-        scanner
-            .value(|text| parse::<Event>(text).map(|(event, length)| (records.add(&event), length)))
+        scanner.value(|text| {
+            parse::<Event>(text).map(|(event, length)| (records.add(&event), length))
+        })?;
+        records.profile.check_cap()
     })
 }

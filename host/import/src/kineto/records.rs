@@ -2,10 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use anyhow::Result;
+
 use super::event::Event;
-use crate::profile::{
-    Call, Interval, Memory, Profile, Scope, Work, WorkKind, counts_alone, direction, split_frame,
-};
+use crate::profile::api::{counts_alone, direction};
+use crate::profile::{Call, Interval, Memory, Profile, Scope, Work, WorkKind, split_frame};
 
 const STEP_PREFIX: &str = "ProfilerStep#";
 
@@ -103,7 +104,7 @@ impl Records {
                 // Its start is enough to place it.
                 time: time.or_else(|| Interval::new(event.start(), event.start())),
                 correlation: event.correlation(),
-                failed: false,
+                failed: None,
             }),
             Category::Frame => profile.frames.extend(time.map(scope)),
             Category::Operator if !text.starts_with(STEP_PREFIX) => {
@@ -117,7 +118,7 @@ impl Records {
                 self.annotations_are_operators |= matches!(category, Category::Operator);
                 let time = time.filter(|_| !event.is_unfinished());
                 match time.or_else(|| Interval::new(event.start(), Some(Scope::NEVER_CLOSED))) {
-                    Some(time) => profile.ranges.push(scope(time)),
+                    Some(time) => profile.add_range(scope(time)),
                     None => self.damaged(&format!("the range {text} has no time")),
                 }
             }
@@ -128,23 +129,18 @@ impl Records {
         self.profile.damage.get_or_insert_with(|| sign.into());
     }
 
-    pub(super) fn finish(mut self) -> Profile {
+    pub(super) fn finish(mut self) -> Result<Profile> {
         if self.annotations_are_operators || (self.has_old_calls && !self.has_annotations) {
-            let Profile {
-                names,
-                operators,
-                ranges,
-                ..
-            } = &mut self.profile;
-            ranges.extend(
-                operators
-                    .iter()
-                    .filter(|scope| looks_like_annotation(names.text(scope.name))),
-            );
+            for index in 0..self.profile.operators.len() {
+                let scope = self.profile.operators[index];
+                if looks_like_annotation(self.profile.names.text(scope.name)) {
+                    self.profile.add_range(scope);
+                }
+            }
         }
         self.forget_zero_times();
-        self.adopt_ranges();
-        self.profile
+        self.reassign_ranges();
+        self.profile.check_cap().map(|()| self.profile)
     }
 
     /// CUPTI writes 0 for a time that it could not take. A trace may also simply start at 0.
@@ -180,7 +176,7 @@ impl Records {
     }
 
     /// After a fork, PyTorch may write a range under the id of the parent process.
-    fn adopt_ranges(&mut self) {
+    fn reassign_ranges(&mut self) {
         let Profile {
             calls,
             operators,

@@ -1,9 +1,9 @@
-//! Mends the faults that Kineto's own writer is known for: a bare `inf` or `nan`, and names that
+//! Repairs the faults that Kineto's own writer is known for: a bare `inf` or `nan`, and names that
 //! were written with no escaping.
 
 pub(super) enum Repair {
     Done {
-        /// The value, mended as far as it can be.
+        /// The value, repaired as far as it can be.
         text: Vec<u8>,
         /// The bytes that it took in the input.
         length: usize,
@@ -12,33 +12,33 @@ pub(super) enum Repair {
     },
     /// The value goes on past the end of the input.
     Incomplete,
-    Hopeless,
+    Unrepairable,
 }
 
-/// Mends the value at the start of `input`.
+/// Repairs the value at the start of `input`.
 pub(super) fn repair(input: &[u8]) -> Repair {
-    let mut mender = Mender {
+    let mut repairer = Repairer {
         rest: input,
         text: Vec::new(),
         is_guess: false,
     };
-    if let Err(outcome) = mender.value() {
+    if let Err(outcome) = repairer.value() {
         return outcome;
     }
     Repair::Done {
-        length: input.len() - mender.rest.len(),
-        is_guess: mender.is_guess || str::from_utf8(&mender.text).is_err(),
-        text: String::from_utf8_lossy(&mender.text).into_owned().into(),
+        length: input.len() - repairer.rest.len(),
+        is_guess: repairer.is_guess || str::from_utf8(&repairer.text).is_err(),
+        text: String::from_utf8_lossy(&repairer.text).into_owned().into(),
     }
 }
 
-struct Mender<'a> {
+struct Repairer<'a> {
     rest: &'a [u8],
     text: Vec<u8>,
     is_guess: bool,
 }
 
-impl Mender<'_> {
+impl Repairer<'_> {
     fn next(&mut self) -> Result<u8, Repair> {
         self.rest
             .split_off_first()
@@ -81,7 +81,7 @@ impl Mender<'_> {
     fn string(&mut self, in_array: bool) -> Result<(), Repair> {
         loop {
             match self.next()? {
-                b'\n' => return Err(Repair::Hopeless),
+                b'\n' => return Err(Repair::Unrepairable),
                 b'"' if self.ends_string(in_array)? => {
                     self.text.push(b'"');
                     return Ok(());

@@ -11,7 +11,7 @@ use rusqlite::Row;
 use rusqlite::types::ValueRef;
 
 use self::database::Database;
-use super::profile::{
+use crate::profile::{
     Call, HostMemory, Interval, Memory, Name, Profile, Scope, Thread, Work, WorkKind,
 };
 
@@ -29,14 +29,14 @@ const SIGNS_OF_LOSS: [&[&str]; 7] = [
     &["cupti", "t parse"],
 ];
 
-pub(super) fn read(path: &Path) -> Result<Profile> {
+pub(super) fn read(path: &Path, patterns: &[&str]) -> Result<Profile> {
     let database = Database::open(path)?;
     ensure!(
         database.has("StringIds")?,
         "this SQLite file has no table StringIds, so it is not from `nsys export --type sqlite`"
     );
     let mut export = Export {
-        profile: Profile::default(),
+        profile: Profile::new(patterns),
         strings: HashMap::new(),
     };
     database.rows("StringIds", &["id", "value"], |row| {
@@ -47,7 +47,7 @@ pub(super) fn read(path: &Path) -> Result<Profile> {
     export.read_calls(&database)?;
     export.read_work(&database)?;
     export.read_ranges(&database)?;
-    export.read_remarks(&database)?;
+    export.read_diagnostics(&database)?;
     Ok(export.profile)
 }
 
@@ -80,8 +80,10 @@ impl Export {
         for table in ["CUPTI_ACTIVITY_KIND_RUNTIME", "CUPTI_ACTIVITY_KIND_DRIVER"] {
             database.rows(table, &columns, |row| {
                 let name = self.string(row, 4)?;
-                let status = row.get::<_, Option<i64>>(5)?.unwrap_or(0);
-                if is_fault(status) && self.profile.fault.is_none() {
+                let status: Option<i64> = row.get(5)?;
+                if let Some(status) =
+                    status.filter(|&status| is_fault(status) && self.profile.fault.is_none())
+                {
                     let call = self.profile.names.text(name);
                     self.profile.fault = Some(format!("{call} returned error {status}"));
                 }
@@ -90,7 +92,7 @@ impl Export {
                     correlation: correlation(row)?,
                     thread: thread(row.get(3)?),
                     name,
-                    failed: status != 0,
+                    failed: status.map(|status| status != 0),
                 });
                 Ok(())
             })?;
@@ -212,32 +214,21 @@ impl Export {
                 end: end.unwrap_or(Scope::NEVER_CLOSED),
             };
             let thread = thread(row.get(3)?);
-            let Profile {
-                names,
-                ranges,
-                operators,
-                ..
-            } = &mut self.profile;
-            ranges.push(Scope {
-                name: names.intern(&label),
-                thread,
-                time,
-            });
+            let profile = &mut self.profile;
+            let name = profile.names.intern(&label);
+            profile.add_range(Scope { name, thread, time });
             // PyTorch numbers each call of an operator, which would keep equal sites apart.
             let numbers = [", seq = ", ", op_id = "]
                 .into_iter()
                 .filter_map(|mark| label.find(mark));
             let operator = &label[..numbers.min().unwrap_or(label.len())];
-            operators.push(Scope {
-                name: names.intern(operator),
-                thread,
-                time,
-            });
-            Ok(())
+            let name = profile.names.intern(operator);
+            profile.operators.push(Scope { name, thread, time });
+            profile.check_cap()
         })
     }
 
-    fn read_remarks(&mut self, database: &Database) -> Result<()> {
+    fn read_diagnostics(&mut self, database: &Database) -> Result<()> {
         let Profile {
             device,
             damage,

@@ -24,7 +24,8 @@ pub(super) struct Step {
 #[derive(Clone, Copy)]
 pub(super) enum Action {
     Op(Op),
-    Query,
+    /// A query, and how many in a row its thread has now found unfinished.
+    Query(u64),
     Failed,
     /// It may have raised these counters. That is no sign that the device was used.
     Opaque(CounterSet),
@@ -36,13 +37,13 @@ impl Action {
         match self {
             Self::Op(op) => Some(op),
             Self::Opaque(counters) => Some(opaque(counters)),
-            Self::Query | Self::Failed => None,
+            Self::Query(_) | Self::Failed => None,
         }
     }
 }
 
 /// Something that happened, but cannot be placed in any window.
-pub(super) struct Stray {
+pub(super) struct UncorrelatedRecord {
     pub(super) process: Option<u64>,
     /// It was issued at this time or before.
     pub(super) latest: i64,
@@ -55,7 +56,7 @@ pub(super) struct Stray {
 pub(super) struct Correlated {
     /// By process, and then in the order of issue.
     pub(super) steps: Vec<Step>,
-    pub(super) strays: Vec<Stray>,
+    pub(super) uncorrelated: Vec<UncorrelatedRecord>,
     /// From when there was managed memory whose migrations were not recorded.
     pub(super) managed_since: Option<i64>,
 }
@@ -69,7 +70,7 @@ pub(super) fn correlate(profile: &Profile) -> Correlated {
         work.iter().map(|work| (index.issuer(work), work)).collect();
     pairs.retain(|(issuer, work)| issuer.is_none() || work.kind != WorkKind::Wait);
     pairs.sort_by_key(|(issuer, work)| (*issuer, work.time.map(|time| time.start)));
-    let (orphans, mut issued) =
+    let (unmatched, mut issued) =
         pairs.split_at(pairs.partition_point(|(issuer, _)| issuer.is_none()));
 
     // The two clocks can be apart, so that work seems to start before its call did.
@@ -83,10 +84,10 @@ pub(super) fn correlate(profile: &Profile) -> Correlated {
     };
     let skew = issued.iter().filter_map(lead).fold(0, i64::max);
     let mut found = Correlated::default();
-    for (_, work) in orphans {
+    for (_, work) in unmatched {
         let hidden = hides_copy(work, names).then(|| opaque(hidden_copy()));
         let ops = [op_of(work, None)].into_iter().chain(hidden);
-        found.strays.extend(ops.map(|op| Stray {
+        found.uncorrelated.extend(ops.map(|op| UncorrelatedRecord {
             process: work.process,
             latest: (work.time).map_or(i64::MAX, |time| time.start.saturating_add(skew)),
             op,
@@ -121,7 +122,7 @@ pub(super) fn correlate(profile: &Profile) -> Correlated {
             .entry(call.name)
             .or_insert_with(|| Api::of(names.text(call.name)));
         match api {
-            _ if call.failed => {}
+            _ if call.failed == Some(true) => {}
             Api::ManagedAlloc => keep_earliest(&mut first_alloc, call.time),
             Api::OnManaged => keep_earliest(&mut first_use, call.time),
             _ => {}
@@ -140,7 +141,29 @@ pub(super) fn correlate(profile: &Profile) -> Correlated {
     found
         .steps
         .sort_by_key(|step| (step.process, step.issued, calls[step.call].correlation));
+    number_queries(&mut found.steps, calls);
     found
+}
+
+/// Counts each thread's queries in a row. An operation, or a query that succeeds, ends the run. A
+/// thread that has issued no work is a watchdog, and its queries are not the hot path spinning.
+fn number_queries(steps: &mut [Step], calls: &[Call]) {
+    let mut streaks = HashMap::new();
+    for step in steps {
+        let call = &calls[step.call];
+        if let Action::Op(_) = step.action {
+            streaks.insert(call.thread, 0);
+        } else if let Action::Query(number) = &mut step.action
+            && let Some(streak) = streaks.get_mut(&call.thread)
+        {
+            *streak = if call.failed == Some(false) {
+                0
+            } else {
+                *streak + 1
+            };
+            *number = *streak;
+        }
+    }
 }
 
 impl Correlated {
@@ -162,7 +185,7 @@ impl Correlated {
                 name,
                 time,
             }),
-            (None, Some(op)) => self.strays.push(Stray {
+            (None, Some(op)) => self.uncorrelated.push(UncorrelatedRecord {
                 process: Some(process),
                 latest: i64::MAX,
                 op,
@@ -192,9 +215,9 @@ impl Correlated {
         };
         let action = match api {
             Api::Sync => Action::Op(Op::Sync),
-            Api::Query => Action::Query,
+            Api::Query => Action::Query(0),
             Api::Other | Api::OnManaged => return,
-            _ if call.failed && own.is_empty() => Action::Failed,
+            _ if call.failed == Some(true) && own.is_empty() => Action::Failed,
             Api::Launch if !has(|kind| kind == WorkKind::Kernel) => lost(KERNEL),
             // HIP does some copies with a kernel, and then records no direction or size.
             Api::Copy { direction, .. } if !has(|kind| matches!(kind, WorkKind::Copy { .. })) => {
@@ -279,7 +302,7 @@ fn op_of(work: &Work, issuer: Option<Api>) -> Op {
                 // Neither a graph's node nor a migration holds up the call.
                 (Some(Api::GraphLaunch), _) | (_, HostMemory::Migrated) => CopyMode::Async,
                 (_, HostMemory::Pageable) => CopyMode::AsyncPageable,
-                // With no issuer, `syncs` is in doubt whatever is said here.
+                // With no issuer, `syncs` has a gap whatever the mode is.
                 (Some(Api::Copy { .. }), HostMemory::Pinned) | (None, _) => CopyMode::Async,
                 _ => CopyMode::AsyncUnknown,
             };

@@ -3,47 +3,40 @@
 //! An importer fills a [`Profile`]. `correlate` matches device work to the host calls that issued
 //! it and turns both into the core's `Op`s; `account` counts those into windows.
 
-mod account;
-mod api;
+pub(crate) mod account;
+pub(crate) mod api;
 mod correlate;
-mod counting;
 mod origin;
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
+use anyhow::{Result, ensure};
 use gpu_ledger_core::Direction;
+use gpu_ledger_report::source::WindowCap;
+use indexmap::IndexSet;
 
-pub(super) use account::report;
-pub(super) use api::{counts_alone, direction};
+/// Each becomes a window, which takes about half a kilobyte.
+const MAX_RANGES: usize = 2_000_000;
 
 /// An index into [`Names`].
 pub(super) type Name = u32;
 
 /// Each distinct name, once.
 #[derive(Default)]
-pub(super) struct Names {
-    ids: HashMap<Arc<str>, Name>,
-    texts: Vec<Arc<str>>,
-}
+pub(super) struct Names(IndexSet<Arc<str>>);
 
 impl Names {
     pub(super) fn intern(&mut self, text: &str) -> Name {
-        if let Some(&name) = self.ids.get(text) {
-            return name;
-        }
-        let (name, text) = (self.texts.len() as Name, Arc::<str>::from(text));
-        self.ids.insert(text.clone(), name);
-        self.texts.push(text);
-        name
+        let known = self.0.get_index_of(text);
+        known.unwrap_or_else(|| self.0.insert_full(text.into()).0) as Name
     }
 
     pub(super) fn text(&self, name: Name) -> &Arc<str> {
-        &self.texts[name as usize]
+        &self.0[name as usize]
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct Thread {
     pub(super) process: u64,
     pub(super) id: u64,
@@ -74,14 +67,15 @@ pub(super) struct Call {
     pub(super) thread: Thread,
     pub(super) time: Option<Interval>,
     pub(super) correlation: Option<u64>,
-    pub(super) failed: bool,
+    /// Whether it returned an error. PyTorch traces do not record that.
+    pub(super) failed: Option<bool>,
 }
 
 /// Something that the device did.
 pub(super) struct Work {
     pub(super) kind: WorkKind,
     pub(super) name: Name,
-    /// PyTorch traces do not say.
+    /// PyTorch traces do not record it.
     pub(super) process: Option<u64>,
     pub(super) time: Option<Interval>,
     pub(super) correlation: Option<u64>,
@@ -172,6 +166,7 @@ pub(super) struct Profile {
     pub(super) work: Vec<Work>,
     /// The ranges that become windows.
     pub(super) ranges: Vec<Scope>,
+    cap: WindowCap,
     /// The scopes that say who issued a call.
     pub(super) operators: Vec<Scope>,
     /// Calls of the user's Python functions, named `file(line): function`.
@@ -185,12 +180,36 @@ pub(super) struct Profile {
     pub(super) fault: Option<String>,
     /// The first sign that ranges are missing.
     pub(super) lost_ranges: Option<String>,
-    /// When a copy or a fill first touched managed memory.
+    /// When a copy or a memset first touched managed memory.
     pub(super) managed_touched: Option<i64>,
     pub(super) notes: Vec<String>,
 }
 
 impl Profile {
+    pub(super) fn new(patterns: &[&str]) -> Self {
+        let cap = WindowCap::new(MAX_RANGES, patterns);
+        Self {
+            cap,
+            ..Self::default()
+        }
+    }
+
+    pub(super) fn add_range(&mut self, range: Scope) {
+        if self.cap.admit(self.names.text(range.name)) {
+            self.ranges.push(range);
+        }
+    }
+
+    /// Fails once there are too many ranges for any window pattern to be judged.
+    pub(super) fn check_cap(&self) -> Result<()> {
+        ensure!(
+            !self.cap.is_exhausted(),
+            "the trace has more than the limit of {MAX_RANGES} ranges; record fewer steps, or give \
+             a budget that names the ranges to check"
+        );
+        Ok(())
+    }
+
     pub(super) fn touches_managed(&mut self, time: Option<Interval>) {
         keep_earliest(&mut self.managed_touched, time);
     }

@@ -1,21 +1,59 @@
 //! Which operator and which Python function a call came from.
 
 use std::cmp::Reverse;
+use std::collections::HashMap;
+use std::sync::Arc;
 
-use super::{Name, Profile, Scope, Thread};
+use gpu_ledger_report::source::{Interner, Site};
+
+use super::api::plain_name;
+use super::{Name, Names, Profile, Scope, Thread, split_frame};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
-pub(super) struct Origin {
+struct Origin {
     /// The operator that the user called, if it is not `operator` itself.
-    pub(super) outer: Option<Name>,
+    outer: Option<Name>,
     /// The innermost operator.
-    pub(super) operator: Option<Name>,
+    operator: Option<Name>,
     /// The innermost of the user's functions.
-    pub(super) frame: Option<Name>,
+    frame: Option<Name>,
 }
 
-/// The origin of each of the profile's calls. It uses up the operators and the frames.
-pub(super) fn origins(profile: &mut Profile) -> Vec<Origin> {
+impl Origin {
+    fn site(self, call: Name, names: &Names) -> Site {
+        let text = |name: Name| &**names.text(name);
+        let frame = self.frame.map(text).and_then(split_frame);
+        let operators = self.outer.into_iter().chain(self.operator).map(text);
+        let path = Vec::from_iter(
+            frame
+                .map(|(.., function)| function)
+                .into_iter()
+                .chain(operators),
+        );
+        Site {
+            call: plain_name(text(call)).into(),
+            file: frame.map(|(file, ..)| file.into()),
+            line: frame.map(|(_, line, _)| line),
+            column: None,
+            function: (!path.is_empty()).then(|| path.join(" > ")),
+        }
+    }
+}
+
+/// The site of each of the profile's calls. It uses up the operators and the frames.
+pub(super) fn sites(profile: &mut Profile) -> Vec<Arc<Site>> {
+    let (mut known, mut distinct) = (HashMap::new(), Interner::default());
+    let sites = origins(profile)
+        .into_iter()
+        .zip(&profile.calls)
+        .map(|(origin, call)| {
+            let site = || distinct.intern(origin.site(call.name, &profile.names));
+            Arc::clone(known.entry((origin, call.name)).or_insert_with(site))
+        });
+    sites.collect()
+}
+
+fn origins(profile: &mut Profile) -> Vec<Origin> {
     let mut operators = Sweep::new(std::mem::take(&mut profile.operators));
     let mut frames = Sweep::new(std::mem::take(&mut profile.frames));
     let calls = profile.calls.iter().enumerate();

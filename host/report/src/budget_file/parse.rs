@@ -6,7 +6,8 @@ use gpu_ledger_core::{Bound, Budget, Counter, Gap, Limit, Unit};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use super::{BudgetError, BudgetFile, WindowRule, line_after, nearest, quantity};
+use super::error::{line_after, nearest};
+use super::{BudgetError, BudgetFile, WindowRule, quantity};
 
 type Value<'a> = Spanned<DeValue<'a>>;
 type Result<T> = std::result::Result<T, BudgetError>;
@@ -78,6 +79,9 @@ impl Source<'_> {
             .trim();
         let value = line.rsplit_once('=').map(|(_, value)| value.trim());
         let hint = match value {
+            _ if line.contains(['\0', '\u{fffd}']) => {
+                "this is UTF-32 or broken UTF-16; save the file as UTF-8"
+            }
             _ if line.contains(['“', '”', '‘', '’']) => "use straight quotes",
             _ if line.contains(['\u{a0}', '\u{202f}', '\u{200b}']) => {
                 "the line has a non-breaking or invisible space"

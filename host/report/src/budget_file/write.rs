@@ -1,13 +1,15 @@
 //! The tightest budget that a good run meets.
 
 use std::cmp::Reverse;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use gpu_ledger_core::{Counter, Unit, Verdict};
 
+use super::apply::matcher;
 use super::{BudgetError, BudgetFile};
-use crate::render::human;
-use crate::{Report, WindowReport, printable};
+use crate::part::Part;
+use crate::words::human;
+use crate::{Report, printable};
 
 /// How many kinds of window get a section when none is asked for by name.
 const MAX_SECTIONS: usize = 12;
@@ -24,13 +26,13 @@ impl BudgetFile {
         let total = section(
             "[total]",
             "The whole run",
-            &[&run.total],
+            &[Part::Full(&run.total)],
             run.ranks.is_empty(),
         );
         let rank = section(
             "[rank]",
             "Each file, on its own",
-            &Vec::from_iter(&run.ranks),
+            &Vec::from_iter(run.ranks.iter().map(Part::Full)),
             true,
         );
         let mut sections = Vec::from_iter(total.into_iter().chain(rank));
@@ -88,12 +90,12 @@ impl BudgetFile {
 
 /// The section for `pattern`, or why the run would pass none.
 fn window_section(run: &Report, pattern: &str, skip: u64) -> Result<String, &'static str> {
-    if run.windows_left_out > 0 {
+    if !run.kept_all(pattern) {
         return Err("the run had more windows than were kept");
     }
     let judged = judged(run, pattern, skip).filter(|judged| !judged.is_empty());
     let judged = judged.ok_or("it does not occur in every file after the warm-up")?;
-    if !judged.iter().all(|window| window.tally.saw_device_work()) {
+    if !judged.iter().all(|window| window.tally().saw_device_work()) {
         return Err("an occurrence shows no device work");
     }
     let mut heading = format!("[window.{}]", quoted(pattern));
@@ -107,12 +109,12 @@ fn window_section(run: &Report, pattern: &str, skip: u64) -> Result<String, &'st
 /// A pattern for each family of windows, those with the most launches first.
 fn busiest_patterns(report: &Report) -> Vec<String> {
     let mut families: HashMap<String, (u64, Option<&str>)> = HashMap::new();
-    for window in &report.windows {
+    for window in report.all_windows() {
         let (launches, only_name) = families
             .entry(window.family())
-            .or_insert((0, Some(&window.name)));
-        *launches = launches.saturating_add(window.tally.totals().launches);
-        *only_name = only_name.filter(|name| *name == window.name);
+            .or_insert((0, Some(window.name())));
+        *launches = launches.saturating_add(window.tally().totals().launches);
+        *only_name = only_name.filter(|name| *name == window.name());
     }
     let mut patterns: Vec<_> = families
         .into_iter()
@@ -127,28 +129,24 @@ fn busiest_patterns(report: &Report) -> Vec<String> {
 }
 
 /// The occurrences that a section would judge; `None` if a rank has none.
-fn judged<'a>(report: &'a Report, pattern: &str, skip: u64) -> Option<Vec<&'a WindowReport>> {
-    let judged: Vec<_> = report
-        .occurrences(pattern, skip)
-        .filter(|&(_, is_warm_up)| !is_warm_up)
-        .map(|(index, _)| &report.windows[index])
-        .collect();
-    let has_one = |rank: &WindowReport| {
-        judged
-            .iter()
-            .any(|window| window.rank.as_ref() == Some(&rank.name))
-    };
-    report.ranks.iter().all(has_one).then_some(judged)
+fn judged<'a>(report: &'a Report, pattern: &str, skip: u64) -> Option<Vec<Part<'a>>> {
+    let mut is_warm_up = matcher(pattern, skip);
+    let judged = Vec::from_iter(
+        report
+            .all_windows()
+            .filter(|&it| is_warm_up(it) == Some(false)),
+    );
+    let ranks: HashSet<_> = judged.iter().filter_map(|window| window.rank()).collect();
+    report
+        .ranks
+        .iter()
+        .all(|rank| ranks.contains(&*rank.name))
+        .then_some(judged)
 }
 
 /// The section that all of `parts` meet, if there is one that they pass.
-fn section(
-    heading: &str,
-    comment: &str,
-    parts: &[&WindowReport],
-    has_floor: bool,
-) -> Option<String> {
-    if !parts.iter().all(|part| part.tally.saw_device_work()) {
+fn section(heading: &str, comment: &str, parts: &[Part], has_floor: bool) -> Option<String> {
+    if !parts.iter().all(|part| part.tally().saw_device_work()) {
         return None;
     }
     let (mut limits, mut unmeasured) = (String::new(), Vec::new());
@@ -156,16 +154,16 @@ fn section(
         .into_iter()
         .filter(|counter| counter.unit() != Unit::Nanos)
     {
-        let mut gaps = parts.iter().flat_map(|part| part.tally.gaps().iter());
+        let mut gaps = parts.iter().flat_map(|part| part.tally().gaps().iter());
         if let Some((gap, _)) = gaps.find(|(_, counters)| counters.contains(counter)) {
             unmeasured.push((gap, counter.name()));
             continue;
         }
-        let done = |part: &&WindowReport| part.tally.totals().get(counter);
+        let done = |part: &Part| part.count(counter);
         let least = parts.iter().map(done).min()?;
         let most = parts
             .iter()
-            .map(|part| done(part).saturating_add(part.denied.get(counter)))
+            .map(|part| done(part).saturating_add(part.denied().get(counter)))
             .max()?;
         let value = match counter.unit() {
             // Without a floor, work that moved to the CPU would pass.

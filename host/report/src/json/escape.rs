@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use serde::Serialize;
 use serde_json::ser::{Formatter, Serializer};
 
-use crate::render::is_unsafe;
+use crate::words::is_unsafe;
 
 struct Escaping;
 

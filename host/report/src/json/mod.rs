@@ -12,17 +12,11 @@ use std::io;
 use gpu_ledger_core::Verdict;
 use serde::{Serialize, Serializer};
 
-use self::read::StoredReport;
+pub use self::read::JsonError;
+pub(crate) use self::read::SCHEMA_VERSION;
 use self::window::{Account, Written};
-use crate::{Evidence, MissingWindow, Report, WindowReport};
-
-/// The `schema` of the reports that this crate writes and reads. New keys do not change it.
-pub(crate) const SCHEMA_VERSION: u64 = 1;
-
-/// Why a saved report could not be read.
-#[derive(Debug, thiserror::Error)]
-#[error("cannot read this gpu-ledger report: {0}")]
-pub struct JsonError(serde_json::Error);
+use crate::part::Part;
+use crate::{Evidence, MissingWindow, Report};
 
 #[derive(Serialize)]
 struct WrittenReport<'a> {
@@ -36,15 +30,17 @@ struct WrittenReport<'a> {
     missing_windows: &'a [MissingWindow],
     windows_left_out: u64,
     left_out_are_unjudged: bool,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    complete_patterns: &'a [String],
     notes: &'a [String],
-    #[serde(serialize_with = "windows")]
-    ranks: &'a [WindowReport],
-    #[serde(serialize_with = "windows")]
-    windows: &'a [WindowReport],
+    ranks: Vec<Part<'a>>,
+    windows: Vec<Part<'a>>,
 }
 
-fn windows<S: Serializer>(windows: &&[WindowReport], to: S) -> Result<S::Ok, S::Error> {
-    to.collect_seq(windows.iter().map(Written::of))
+impl Serialize for Part<'_> {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        Written::of(&self.expand()).serialize(to)
+    }
 }
 
 impl Report {
@@ -61,17 +57,11 @@ impl Report {
             windows_left_out: self.windows_left_out,
             left_out_are_unjudged: self.left_out_are_unjudged,
             notes: &self.notes,
-            ranks: &self.ranks,
-            windows: &self.windows,
+            complete_patterns: &self.complete_patterns,
+            ranks: self.ranks.iter().map(Part::Full).collect(),
+            windows: self.all_windows().collect(),
         };
         escape::write(&mut out, &written)?;
         writeln!(out)
-    }
-
-    /// Reads what [`write_json`](Self::write_json) wrote, in this release or an earlier one.
-    /// Give it a buffered reader.
-    pub fn read_json(input: impl io::Read) -> Result<Self, JsonError> {
-        let read = serde_json::from_reader(input);
-        read.map(|StoredReport(report)| report).map_err(JsonError)
     }
 }

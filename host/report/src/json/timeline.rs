@@ -1,8 +1,8 @@
 //! A timeline in JSON. Kernel names are long and repeat, so events point into a list of names.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
+use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 
 use crate::timeline::Activity;
@@ -30,14 +30,10 @@ struct StoredEvent {
 
 impl StoredTimeline {
     pub(super) fn of(timeline: &Timeline) -> Self {
-        let mut names = Vec::new();
-        let mut places = HashMap::new();
+        let mut names = IndexSet::new();
         let events = timeline.events.iter().map(|event| StoredEvent {
             kind: event.kind,
-            name: *places.entry(&event.name).or_insert_with(|| {
-                names.push(event.name.clone());
-                names.len() - 1
-            }),
+            name: names.insert_full(&event.name).0,
             start_nanos: event.span.start_nanos,
             nanos: event.span.nanos,
             bytes: event.bytes,
@@ -47,7 +43,7 @@ impl StoredTimeline {
             events: events.collect(),
             dropped: timeline.dropped,
             activity: timeline.activity.clone(),
-            names,
+            names: names.into_iter().cloned().collect(),
         }
     }
 

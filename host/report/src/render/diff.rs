@@ -1,13 +1,12 @@
 //! The differences between two runs, for a terminal.
 
-use std::collections::HashMap;
-
 use gpu_ledger_core::{Counter, Unit};
+use indexmap::IndexMap;
 
 use super::page::{BOLD, DIM, Page};
 use super::tables::Table;
-use super::words::{counted, exact, human};
 use crate::diff::{Change, Pair};
+use crate::words::{counted, exact, human};
 use crate::{Diff, Evidence, TextStyle};
 
 const MAX_PARTS: usize = 12;
@@ -74,17 +73,13 @@ fn counts(change: &Change) -> impl Iterator<Item = (Counter, Pair<u64>)> {
 
 /// The first of each set of windows that changed in the same way, and the size of the set.
 fn alike<'a>(changes: impl Iterator<Item = &'a Change>) -> Vec<(&'a Change, u64)> {
-    let (mut groups, mut places) = (Vec::new(), HashMap::new());
+    let mut groups = IndexMap::new();
     for change in changes {
         let sides = (change.name.before.is_some(), change.name.after.is_some());
         let key = (&change.family, sides, counts(change).collect::<Vec<_>>());
-        let place = *places.entry(key).or_insert_with(|| {
-            groups.push((change, 0));
-            groups.len() - 1
-        });
-        groups[place].1 += 1;
+        groups.entry(key).or_insert((change, 0)).1 += 1;
     }
-    groups
+    groups.into_values().collect()
 }
 
 fn part(page: &mut Page, change: &Change, count: u64, max_kernels: usize) {

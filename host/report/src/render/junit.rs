@@ -4,9 +4,10 @@ use std::io::{self, Write};
 
 use gpu_ledger_core::{Counter, Verdict};
 
-use super::overview::{evidence, headline, label};
+use super::overview::{evidence, headline};
 use super::remarks::{Remark, Tone, missing, remarks};
-use super::words::printable;
+use crate::part::Part;
+use crate::words::printable;
 use crate::{Evidence, Report, WindowReport};
 
 struct Case {
@@ -21,11 +22,11 @@ impl Report {
     /// Writes the report as JUnit XML. A check that fails is a `failure`, and one that is
     /// inconclusive an `error`, so that neither shows green. What was not judged is `skipped`.
     pub fn write_junit(&self, mut out: impl Write) -> io::Result<()> {
-        let cases = self.cases();
-        let count = |outcome| cases.iter().filter(|case| case.outcome == outcome).count();
+        let (outcomes, cases) = self.cases();
+        let count = |outcome| outcomes.iter().filter(|&&found| found == outcome).count();
         let counts = format!(
             r#"name="gpu-ledger" tests="{}" failures="{}" errors="{}""#,
-            cases.len(),
+            outcomes.len(),
             count(Some(Verdict::Fail)),
             count(Some(Verdict::Inconclusive)),
         );
@@ -37,7 +38,7 @@ impl Report {
             out,
             r#"    <properties><property name="evidence" value="{source}"/></properties>"#
         )?;
-        for case in &cases {
+        for case in cases {
             let (name, message) = (escaped(&case.name), escaped(&case.message));
             let body = Vec::from_iter(case.lines.iter().map(|line| escaped(line))).join("\n");
             writeln!(
@@ -67,33 +68,34 @@ impl Report {
         writeln!(out, "  </testsuite>\n</testsuites>")
     }
 
-    fn cases(&self) -> Vec<Case> {
-        let is_case = |part: &&WindowReport| part.outcome().is_some() || part.warm_up;
-        let mut cases: Vec<_> = self
-            .parts()
-            .filter(is_case)
-            .map(|part| self.case(part))
-            .collect();
-        cases.extend(self.missing.iter().map(|window| {
+    /// The outcome of each case, and the cases, whose texts are made one at a time.
+    fn cases(&self) -> (Vec<Option<Verdict>>, impl Iterator<Item = Case>) {
+        let is_case = |part: &Part| part.outcome().is_some() || part.is_warm_up();
+        let parts = Vec::from_iter(self.parts().filter(is_case));
+        let on_missing = Some(self.verdict_on_missing());
+        let mut outcomes = Vec::from_iter(parts.iter().map(|part| part.outcome()));
+        outcomes.extend(self.missing.iter().map(|_| on_missing));
+        let absent = self.missing.iter().map(move |window| {
             let remark = missing(window);
             let place = window.rank.as_ref().map(|rank| format!(" in {rank}"));
             Case {
                 name: format!("{} occurs{}", window.pattern, place.unwrap_or_default()),
-                outcome: Some(self.verdict_on_missing()),
+                outcome: on_missing,
                 lines: lines(&remark).collect(),
                 message: remark.text,
             }
-        }));
+        });
         // The run as a whole may be worse than its parts, or have no budget at all.
-        if cases.iter().map(|case| case.outcome).max() != Some(self.outcome()) {
-            cases.push(Case {
-                name: "run".into(),
-                outcome: self.outcome(),
-                message: headline(self).1,
-                ..self.case(&self.total)
-            });
-        }
-        cases
+        let outcome = self.outcome();
+        let run = (outcomes.iter().max() != Some(&outcome)).then(|| Case {
+            name: "run".into(),
+            outcome,
+            message: headline(self).1,
+            ..self.case(&self.total)
+        });
+        outcomes.extend(run.as_ref().map(|run| run.outcome));
+        let judged = parts.into_iter().map(|part| self.case(&part.expand()));
+        (outcomes, judged.chain(absent).chain(run))
     }
 
     fn case(&self, window: &WindowReport) -> Case {
@@ -110,8 +112,8 @@ impl Report {
         let is_whole_run = std::ptr::eq(window, &self.total);
         let notes = self.notes.iter().filter(|_| is_whole_run);
         Case {
-            name: label(window),
-            outcome: window.outcome(),
+            name: Part::Full(window).label(),
+            outcome: Part::Full(window).outcome(),
             message: match window.expected {
                 _ if window.warm_up => "warm-up".into(),
                 Some(expected) => format!("{expected} was expected"),

@@ -7,9 +7,9 @@ use std::io::{self, Write};
 use super::layout::shortened;
 use super::remarks::sections;
 use super::tables::{self, Table};
-use super::words::printable;
 use super::{overview, strip, traces};
 use crate::Report;
+use crate::words::printable;
 
 const NAME_WIDTH: usize = 80;
 const REMARK_WIDTH: usize = 600;

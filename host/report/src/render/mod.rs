@@ -15,9 +15,5 @@ mod strip;
 mod tables;
 mod text;
 mod traces;
-mod words;
 
-pub(crate) use overview::label;
-pub use text::TextStyle;
-pub use words::printable;
-pub(crate) use words::{human, is_unsafe};
+pub use page::TextStyle;

@@ -3,10 +3,9 @@
 use gpu_ledger_core::Verdict;
 use unicode_width::UnicodeWidthStr;
 
-use super::TextStyle;
 use super::layout::{padding, shortened, wrapped};
 use super::tables::Table;
-use super::words::printable;
+use crate::words::printable;
 
 pub(super) const BOLD: &str = "1";
 pub(super) const DIM: &str = "2";
@@ -21,6 +20,25 @@ const MIN_NAME_WIDTH: usize = 24;
 /// The widest that one remark may be, whatever names it holds.
 const MAX_REMARK_WIDTH: usize = 600;
 pub(super) const GUTTER: &str = "  ";
+
+/// How text is laid out. The default is 120 columns with no colour.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct TextStyle {
+    /// The columns to fit; fewer than 32 are taken as 32.
+    pub width: usize,
+    /// Whether to use ANSI colours.
+    pub color: bool,
+}
+
+impl Default for TextStyle {
+    fn default() -> Self {
+        Self {
+            width: 120,
+            color: false,
+        }
+    }
+}
 
 pub(super) fn color_of(verdict: Verdict) -> &'static str {
     match verdict {

@@ -1,14 +1,14 @@
 //! The report as a timeline in Chrome's trace event format, which Perfetto opens.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BinaryHeap};
+use std::collections::{BTreeMap, BinaryHeap, HashMap};
 use std::io::{self, Write};
 
 use gpu_ledger_core::{Counter, Verdict};
 use serde_json::{Value, json};
 
-use super::overview::label;
 use crate::json::escape;
+use crate::part::Part;
 use crate::{Event, EventKind, Evidence, Report, Span, WindowReport};
 
 impl Report {
@@ -39,16 +39,22 @@ impl Report {
         } else {
             &self.ranks
         };
-        for whole in wholes {
-            let is_its = |window: &&WindowReport| {
-                self.ranks.is_empty() || window.rank.as_ref() == Some(&whole.name)
+        let mut by_rank = HashMap::<_, Vec<_>>::new();
+        for window in self.all_windows() {
+            let rank = if self.ranks.is_empty() {
+                Some(&*self.total.name)
+            } else {
+                window.rank()
             };
-            let windows: Vec<_> = self.windows.iter().filter(is_its).collect();
+            by_rank.entry(rank).or_default().push(window);
+        }
+        for whole in wholes {
+            let windows = by_rank.remove(&Some(&*whole.name)).unwrap_or_default();
             trace.process(whole, clock, &windows)?;
             // In-process windows keep timelines of their own, and the total has none.
-            if whole.timeline.is_empty() {
-                for window in windows.iter().filter(|window| !window.timeline.is_empty()) {
-                    trace.process(window, clock, &[])?;
+            for window in windows.iter().filter(|_| whole.timeline.is_empty()) {
+                if window.extras().is_some_and(|own| !own.timeline.is_empty()) {
+                    trace.process(&window.expand(), clock, &[])?;
                 }
             }
         }
@@ -66,35 +72,30 @@ struct Trace<W> {
 }
 
 impl<W: Write> Trace<W> {
-    fn process(
-        &mut self,
-        owner: &WindowReport,
-        clock: &str,
-        windows: &[&WindowReport],
-    ) -> io::Result<()> {
+    fn process(&mut self, owner: &WindowReport, clock: &str, windows: &[Part]) -> io::Result<()> {
         self.pid += 1;
-        let mut name = label(owner) + clock;
+        let mut name = Part::Full(owner).label() + clock;
         if owner.timeline.dropped() > 0 {
             name += &format!(" ({} later events dropped)", owner.timeline.dropped());
         }
         self.name("process_name", 0, &name)?;
         let slices = windows
             .iter()
-            .map(|&window| (window.span.unwrap_or_default(), window));
+            .map(|window| (window.span().unwrap_or_default(), window));
         let is_simulated = self.is_simulated;
         let key = |counter| match counter {
             Counter::KernelNanos if is_simulated => "simulated_kernel_nanos",
             _ => counter.name(),
         };
         self.track("windows", slices.collect(), |window| {
-            let counts = Counter::ALL.map(|c| (key(c).into(), window.tally.totals().get(c).into()));
+            let counts = Counter::ALL.map(|c| (key(c).into(), window.count(c).into()));
             let mut args = serde_json::Map::from_iter(counts);
             args.extend(
                 window
                     .verdict()
                     .map(|verdict| ("verdict".into(), verdict.name().into())),
             );
-            (&window.name, args.into())
+            (window.name(), args.into())
         })?;
 
         let mut tracks: BTreeMap<EventKind, Vec<(Span, &Event)>> = BTreeMap::new();
@@ -115,7 +116,7 @@ impl<W: Write> Trace<W> {
         Ok(())
     }
 
-    /// Perfetto drops slices that overlap on one thread, so each takes the first lane that is free.
+    /// Perfetto drops slices that overlap on one thread, so each takes the first thread id that is free.
     fn track<T>(
         &mut self,
         title: &str,
@@ -125,23 +126,23 @@ impl<W: Write> Trace<W> {
         slices.sort_by_key(|(span, _)| (span.start_nanos, Reverse(span.nanos)));
         let (mut busy, mut free) = (BinaryHeap::new(), BinaryHeap::new());
         for (Span { start_nanos, nanos }, item) in slices {
-            while let Some(&Reverse((end, lane))) = busy.peek()
+            while let Some(&Reverse((end, tid))) = busy.peek()
                 && end <= start_nanos
             {
                 busy.pop();
-                free.push(Reverse(lane));
+                free.push(Reverse(tid));
             }
             if free.is_empty() {
                 self.tid += 1;
                 self.name("thread_name", self.tid, title)?;
             }
-            let lane = free.pop().map_or(self.tid, |Reverse(lane)| lane);
-            busy.push(Reverse((start_nanos.saturating_add(nanos), lane)));
+            let tid = free.pop().map_or(self.tid, |Reverse(tid)| tid);
+            busy.push(Reverse((start_nanos.saturating_add(nanos), tid)));
 
             let (name, args) = describe(item);
             let (ts, dur) = (micros(start_nanos), micros(nanos));
             let fields = format!(r#""ph":"X","cat":"{title}","ts":{ts},"dur":{dur}"#);
-            self.event(&fields, name, lane, &args)?;
+            self.event(&fields, name, tid, &args)?;
         }
         Ok(())
     }

@@ -2,8 +2,9 @@
 
 use gpu_ledger_core::{Bound, Counter, CounterSet, Gap, Totals, Unit, Verdict, Violation, Wait};
 
-use super::overview::{families, label, total_is_redundant, unjudged};
-use super::words::{counted, exact, human};
+use super::overview::{families, sole_window, unjudged};
+use crate::part::Part;
+use crate::words::{counted, exact, human};
 use crate::{CallSite, MissingWindow, Report, WindowReport};
 
 /// How many windows of one family get a section, and how many windows in all.
@@ -68,56 +69,53 @@ pub(super) fn sections(report: &Report) -> Vec<Section> {
     add("missing windows".into(), absent);
 
     // In a long report, only a window with something of its own to say gets a section.
-    let is_short = report.windows.len() <= MAX_SECTIONS;
-    let stands_out = |window: &&WindowReport| {
-        window.verdict() > Some(Verdict::Pass)
-            || window
+    let is_short = report.all_windows().nth(MAX_SECTIONS).is_none();
+    let is_bad = |part: &Part| part.verdict() > Some(Verdict::Pass);
+    let stands_out = |part: &Part| {
+        let has_caption = part.extras().is_some_and(|extras| extras.caption.is_some());
+        is_bad(part)
+            || part
                 .assessment()
                 .is_some_and(|found| !found.waived().is_empty())
-            || (is_short
-                && (window.budget.is_some() || window.caption.is_some())
-                && !window.warm_up)
+            || (is_short && (part.budget().is_some() || has_caption) && !part.is_warm_up())
     };
-    let worst_first = |window: &&WindowReport| std::cmp::Reverse(window.verdict());
+    let worst_first = |part: &Part| std::cmp::Reverse(part.verdict());
     let mut shown = Vec::new();
-    for family in families(&report.windows) {
-        let mut members: Vec<_> = family.members.into_iter().filter(stands_out).collect();
-        members.sort_by_cached_key(worst_first);
-        shown.extend(members.into_iter().take(SECTIONS_PER_FAMILY));
+    for mut family in families(report.all_windows()) {
+        family.retain(stands_out);
+        family.sort_by_cached_key(worst_first);
+        shown.extend(family.into_iter().take(SECTIONS_PER_FAMILY));
     }
-    shown.extend(report.ranks.iter().filter(stands_out));
+    let ranks = report.ranks.iter().map(Part::Full);
+    shown.extend(ranks.clone().filter(stands_out));
     shown.sort_by_cached_key(worst_first);
     shown.truncate(MAX_SECTIONS);
-    for window in &shown {
-        add(title(window), remarks(window));
+    let mut earlier = Vec::new();
+    for window in shown.iter().map(|part| part.expand()) {
+        add(title(&window), remarks(&window));
+        earlier.extend(remarks(&window));
     }
 
-    let is_bad = |window: &WindowReport| window.verdict() > Some(Verdict::Pass);
-    let all_bad = report
-        .windows
-        .iter()
-        .chain(&report.ranks)
-        .filter(|w| is_bad(w));
-    let untold = all_bad.count() - shown.iter().filter(|window| is_bad(window)).count();
-    let mut last = match &report.windows[..] {
-        [only] if total_is_redundant(report) && shown.is_empty() => remarks(only),
-        _ if total_is_redundant(report) => Vec::new(),
-        _ => remarks(&report.total),
+    let all_bad = report.all_windows().chain(ranks).filter(is_bad);
+    let not_shown = all_bad.count() - shown.iter().copied().filter(is_bad).count();
+    let mut last = match sole_window(report) {
+        Some(only) if shown.is_empty() => remarks(&only.expand()),
+        Some(_) => Vec::new(),
+        None => remarks(&report.total),
     };
-    // The total repeats what its windows found. Say each thing once.
-    let told: Vec<_> = shown.iter().flat_map(|window| remarks(window)).collect();
+    // The total repeats what its windows found. Show each thing once.
     last.retain(|remark| match remark.tone {
         Tone::Violation | Tone::Doubt => true,
-        Tone::Finding => told.iter().all(|other| other.details != remark.details),
+        Tone::Finding => earlier.iter().all(|other| other.details != remark.details),
         Tone::Note => {
-            report.total.budget.is_some() || told.iter().all(|other| other.text != remark.text)
+            report.total.budget.is_some() || earlier.iter().all(|other| other.text != remark.text)
         }
     });
     if report.left_out_are_unjudged {
         last.push(Remark::new(Tone::Doubt, unjudged(report)));
     }
-    if untold > 0 {
-        let text = format!("{untold} more did not pass; the JSON report has them all");
+    if not_shown > 0 {
+        let text = format!("{not_shown} more did not pass; the JSON report has them all");
         last.push(Remark::new(Tone::Note, text));
     }
     let notes = report.notes.iter().cloned();
@@ -127,7 +125,7 @@ pub(super) fn sections(report: &Report) -> Vec<Section> {
 }
 
 fn title(window: &WindowReport) -> String {
-    let mut title = label(window);
+    let mut title = Part::Full(window).label();
     if let Some(verdict) = window.verdict() {
         title += &format!(": {verdict}");
     }
@@ -167,7 +165,7 @@ pub(super) fn remarks(window: &WindowReport) -> Vec<Remark> {
     };
     let mut remarks: Vec<_> = window.caption.iter().cloned().map(note).collect();
     let assessment = window.assessment();
-    // With no budget to say so, the gaps are why its source would not vouch for it.
+    // With no budget, the gaps are the reason for its source's verdict.
     let gaps_explain = window.source_verdict == Some(Verdict::Inconclusive)
         && assessment.is_none()
         && window.notable_gaps().next().is_some();

@@ -2,9 +2,9 @@
 
 use gpu_ledger_core::Unit;
 
-use super::overview::label;
-use super::words::human;
+use crate::part::Part;
 use crate::timeline::Activity;
+use crate::words::human;
 use crate::{Evidence, Report, WindowReport};
 
 const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
@@ -20,22 +20,20 @@ pub(super) struct Strip {
 
 /// The strip of the whole run, or else those of its worst ranks or windows.
 pub(super) fn strips(report: &Report, width: usize) -> Vec<Strip> {
-    let strip = |window| strip(window, report.evidence, width);
+    let strip = |window: &WindowReport| strip(window, report.evidence, width);
     if let Some(whole) = strip(&report.total) {
         return vec![whole];
     }
-    let parts = if report.ranks.is_empty() {
-        &report.windows
-    } else {
-        &report.ranks
+    let mut parts: Vec<_> = match &report.ranks[..] {
+        [] => report
+            .all_windows()
+            .filter(|part| part.extras().is_some())
+            .collect(),
+        ranks => ranks.iter().map(Part::Full).collect(),
     };
-    let mut parts: Vec<_> = parts.iter().collect();
     parts.sort_by_cached_key(|part| std::cmp::Reverse(part.verdict()));
-    parts
-        .into_iter()
-        .filter_map(strip)
-        .take(MAX_STRIPS)
-        .collect()
+    let strips = parts.into_iter().filter_map(|part| strip(&part.expand()));
+    strips.take(MAX_STRIPS).collect()
 }
 
 fn strip(window: &WindowReport, evidence: Evidence, width: usize) -> Option<Strip> {
@@ -76,7 +74,7 @@ fn strip(window: &WindowReport, evidence: Evidence, width: usize) -> Option<Stri
     } else {
         ""
     };
-    let mut title = format!("{} over {length}{clock}", label(window));
+    let mut title = format!("{} over {length}{clock}", Part::Full(window).label());
     if *unseen > 0 {
         title += &format!(" ({unseen} later events dropped)");
     }

@@ -2,8 +2,9 @@
 
 use gpu_ledger_core::{Counter, Unit, Verdict};
 
-use super::overview::{Group, total_is_redundant, window_rows};
-use super::words::{counted, human};
+use super::overview::{Group, sole_window, window_rows, worst};
+use crate::part::Part;
+use crate::words::{counted, human};
 use crate::{Evidence, KernelStats, Report};
 
 const TOP_KERNELS: usize = 5;
@@ -34,16 +35,17 @@ const COLUMNS: [(&str, &[Counter], bool); 10] = {
 
 /// A row for each window and rank, and one for the total.
 pub(super) fn counters(report: &Report) -> Table {
-    let (mut groups, hidden) = window_rows(report);
-    groups.extend(report.ranks.iter().map(Group::single));
-    if !total_is_redundant(report) {
-        groups.push(Group::single(&report.total));
-    }
+    let mut groups = window_rows(report);
+    let hidden = report.all_windows().count() - groups.iter().map(Vec::len).sum::<usize>();
+    let total = sole_window(report).is_none().then_some(&report.total);
+    let wholes = report.ranks.iter().chain(total);
+    groups.extend(wholes.map(|whole| vec![Part::Full(whole)]));
+    let label = |group: &Group| match group[..] {
+        [only] => only.label(),
+        _ => format!("{}× {}", group.len(), group[0].family()),
+    };
     let mut header = vec!["window".to_owned()];
-    let mut rows: Vec<_> = groups
-        .iter()
-        .map(|group| vec![group.label.clone()])
-        .collect();
+    let mut rows: Vec<_> = groups.iter().map(|group| vec![label(group)]).collect();
     let mut add_column = |heading: &str, cell: &dyn Fn(&Group) -> String| {
         header.push(heading.into());
         for (row, group) in rows.iter_mut().zip(&groups) {
@@ -51,8 +53,8 @@ pub(super) fn counters(report: &Report) -> Table {
         }
     };
     if report.verdict().is_some() {
-        add_column("verdict", &|group| match group.verdict() {
-            None if group.members[0].warm_up => "warm-up".into(),
+        add_column("verdict", &|group| match worst(group) {
+            None if group[0].is_warm_up() => "warm-up".into(),
             verdict => verdict.map_or("", Verdict::name).into(),
         });
     }
@@ -66,7 +68,7 @@ pub(super) fn counters(report: &Report) -> Table {
     }
 
     let mut footnotes = Vec::new();
-    if groups.iter().any(|group| group.members.len() > 1) {
+    if groups.iter().any(|group| group.len() > 1) {
         footnotes.push("N× rows show the most that any one occurrence did".into());
     }
     if rows
@@ -88,19 +90,13 @@ pub(super) fn counters(report: &Report) -> Table {
 }
 
 fn most(group: &Group, counter: Counter) -> u64 {
-    let counts = group
-        .members
-        .iter()
-        .map(|member| member.tally.totals().get(counter));
+    let counts = group.iter().map(|member| member.count(counter));
     counts.max().unwrap_or(0)
 }
 
 fn cell(group: &Group, counters: &[Counter]) -> String {
     let figure = |counter: Counter| {
-        let is_short = group
-            .members
-            .iter()
-            .any(|member| member.may_be_short(counter));
+        let is_short = group.iter().any(|member| member.may_be_short(counter));
         let mark = if is_short { "≥" } else { "" };
         format!("{mark}{}", human(most(group, counter), counter.unit()))
     };

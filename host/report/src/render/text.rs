@@ -2,29 +2,10 @@
 
 use std::fmt;
 
-use super::page::{BOLD, CYAN, DIM, GUTTER, Page, RED, YELLOW, color_of};
+use super::page::{BOLD, CYAN, DIM, GUTTER, Page, RED, TextStyle, YELLOW, color_of};
 use super::remarks::{Section, Tone, sections};
 use super::{overview, strip, tables, traces};
 use crate::Report;
-
-/// How text is laid out. The default is 120 columns with no colour.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct TextStyle {
-    /// The columns to fit; fewer than 32 are taken as 32.
-    pub width: usize,
-    /// Whether to use ANSI colours.
-    pub color: bool,
-}
-
-impl Default for TextStyle {
-    fn default() -> Self {
-        Self {
-            width: 120,
-            color: false,
-        }
-    }
-}
 
 impl Report {
     /// The report as text: the verdict, the counters, what is wrong, the top kernels, the trace

@@ -3,21 +3,21 @@
 use indexmap::IndexMap;
 use serde_json::Value;
 
-use super::overview::label;
 use super::tables::Table;
+use crate::part::Part;
 use crate::{Evidence, Report, WindowReport};
 
 /// How many windows have their traces shown. The JSON report has them all.
 const MAX_WINDOWS: usize = 12;
 
 pub(super) fn tables(report: &Report) -> impl Iterator<Item = Table> {
+    let is_filled = |extras: &WindowReport| extras.traces != Default::default();
     let filled = report
-        .windows
-        .iter()
-        .filter(|window| window.traces != Default::default());
+        .all_windows()
+        .filter(move |window| window.extras().is_some_and(is_filled));
     filled
         .take(MAX_WINDOWS)
-        .flat_map(|window| of_window(window, report.evidence == Evidence::Sim))
+        .flat_map(|window| of_window(&window.expand(), report.evidence == Evidence::Sim))
 }
 
 fn of_window(window: &WindowReport, simulated: bool) -> Vec<Table> {
@@ -30,7 +30,10 @@ fn of_window(window: &WindowReport, simulated: bool) -> Vec<Table> {
         let heading = if is_simulated { "simulated" } else { "value" };
         let figures = fields.into_iter().filter(|(_, value)| value.is_u64());
         Table {
-            header: vec![format!("{}: {name}", label(window)), heading.into()],
+            header: vec![
+                format!("{}: {name}", Part::Full(window).label()),
+                heading.into(),
+            ],
             rows: Vec::from_iter(figures.map(|(name, value)| vec![name, value.to_string()])),
             footnotes: Vec::new(),
         }

@@ -2,7 +2,8 @@
 
 use gpu_ledger_core::Verdict::{Fail, Inconclusive, Pass};
 use gpu_ledger_core::{Budget, CopyMode, Counter, CounterSet, Direction, Gap, Op};
-use gpu_ledger_report::{CallSite, FindingKind, KernelTimes, SignalCounter};
+use gpu_ledger_report::source::{Accumulator, Call, CompactWindow};
+use gpu_ledger_report::{CallSite, FindingKind, KernelTimes};
 
 use crate::{DOWNLOAD, LAUNCH, held, job, run, window};
 
@@ -136,10 +137,16 @@ fn equal_sites_are_counted_together_and_few_are_kept() {
 fn each_kind_of_waste_is_found_and_a_clean_loop_has_none() {
     use FindingKind::*;
     let found = |ops: &[Op], queries| {
-        let (mut window, mut counter) = (window("a", ops), SignalCounter::default());
-        ops.iter().for_each(|&op| counter.record(op));
-        (0..queries).for_each(|_| counter.record_query());
-        window.signals = counter.signals();
+        let mut counter = Accumulator::new(CompactWindow::default());
+        let (site, name) = (&Default::default(), "k".into());
+        let ops = &Vec::from_iter(ops.iter().map(|&op| (op, &name)));
+        counter.record(Call {
+            site,
+            ops,
+            gaps: &[],
+        });
+        (1..=queries).for_each(|streak| counter.record_query(streak));
+        let window = counter.finish().expand();
         Vec::from_iter(window.findings().iter().map(|finding| finding.kind))
     };
     let pageable = Op::Copy {

@@ -4,38 +4,37 @@ use std::ffi::c_int;
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::{Command, ExitStatus};
-use std::{fs, io, ptr};
+use std::{fs, ptr};
 
 use anyhow::{Context, Result};
+use rustix::io::Errno;
+use rustix::process::{self, Pid, Signal, WaitOptions};
 use signal_hook::iterator::SignalsInfo;
 use signal_hook::iterator::exfiltrator::WithRawSiginfo;
 
 use super::device::Device;
 use super::folder::Folder;
 
-/// Those that ask a program to stop. We outlast them, to write the report.
+/// Those that ask a program to stop. They are caught, so that the report is still written.
 const STOP_SIGNALS: [c_int; 4] = [libc::SIGINT, libc::SIGTERM, libc::SIGHUP, libc::SIGQUIT];
 
-pub(super) struct Family {
+pub(super) struct ProcessTree {
     program: u32,
     status: Option<ExitStatus>,
     signals: SignalsInfo<WithRawSiginfo>,
     signal: Option<c_int>,
 }
 
-impl Family {
+impl ProcessTree {
     pub(super) fn start(command: &mut Command) -> Result<Self> {
         // Under `nohup` the program must inherit that a signal is ignored.
         let wanted = STOP_SIGNALS.iter().filter(|&&signal| !is_ignored(signal));
         let signals = SignalsInfo::new(wanted).context("cannot catch signals")?;
-        // SAFETY: neither takes a pointer. Orphans become our children, and leave their statuses.
-        let adopts = unsafe {
-            libc::signal(libc::SIGCHLD, libc::SIG_DFL);
-            libc::prctl(libc::PR_SET_CHILD_SUBREAPER, 1_usize) == 0
-        };
-        if !adopts {
-            return Err(io::Error::last_os_error()).context("cannot follow child processes");
-        }
+        // SAFETY: it installs no handler. If SIGCHLD were ignored, children would leave no status.
+        unsafe { libc::signal(libc::SIGCHLD, libc::SIG_DFL) };
+        // Orphans become our children.
+        process::set_child_subreaper(Some(process::getpid()))
+            .context("cannot follow child processes")?;
         let name = command.get_program().display().to_string();
         let child = command.spawn().context(format!("cannot run {name}"))?;
         Ok(Self {
@@ -60,18 +59,17 @@ impl Family {
         self.signal
     }
 
-    /// Collects the processes that have ended, passes signals on, and says whether any is left.
-    pub(super) fn tend(&mut self) -> bool {
+    /// Collects the processes that have ended, passes signals on, and returns whether any is left.
+    pub(super) fn poll(&mut self) -> bool {
         let any_left = loop {
-            let mut status = 0;
-            // SAFETY: the pointer is to a live number.
-            match unsafe { libc::waitpid(-1, &mut status, libc::WNOHANG) } {
-                ..0 => break false,
-                0 => break true,
-                pid if pid as u32 == self.program && self.status.is_none() => {
-                    self.status = Some(ExitStatus::from_raw(status));
+            match process::wait(WaitOptions::NOHANG) {
+                Err(_) => break false,
+                Ok(None) => break true,
+                Ok(Some((pid, status))) if Some(pid) == pid_of(self.program) => {
+                    self.status
+                        .get_or_insert(ExitStatus::from_raw(status.as_raw()));
                 }
-                _ => {}
+                Ok(Some(_)) => {}
             }
         };
         for received in self.signals.pending() {
@@ -84,16 +82,17 @@ impl Family {
                 None => vec![self.program],
                 Some(_) => children_of(std::process::id()),
             };
-            for pid in targets {
-                // SAFETY: it is our child and is not collected yet, so the id is still its own.
-                unsafe { libc::kill(pid as _, received.si_signo) };
+            // Each is our child and is not collected yet, so the id is still its own.
+            for pid in targets.into_iter().filter_map(pid_of) {
+                let _ = Signal::from_named_raw(received.si_signo)
+                    .map(|signal| process::kill_process(pid, signal));
             }
         }
         any_left
     }
 
     /// Every descendant that `/proc` lists.
-    pub(super) fn living(&self) -> Vec<u32> {
+    pub(super) fn descendants(&self) -> Vec<u32> {
         let (mut found, mut next) = (children_of(std::process::id()), 0);
         while let Some(&pid) = found.get(next) {
             found.extend(children_of(pid));
@@ -103,8 +102,16 @@ impl Family {
     }
 }
 
+fn pid_of(pid: u32) -> Option<Pid> {
+    Pid::from_raw(pid.try_into().ok()?)
+}
+
+pub(super) fn is_gone(pid: u32) -> bool {
+    pid_of(pid).is_some_and(|pid| process::test_kill_process(pid) == Err(Errno::SRCH))
+}
+
 fn is_ignored(signal: c_int) -> bool {
-    // SAFETY: the record is plain data, and with no new action nothing changes.
+    // SAFETY: all zeros are a valid `sigaction`, and with a null new action the call only reads.
     unsafe {
         let mut action: libc::sigaction = std::mem::zeroed();
         libc::sigaction(signal, ptr::null(), &mut action);
