@@ -1,4 +1,4 @@
-//! `gpu-ledger check`: holds recorded runs to a budget.
+//! `gpu-ledger check`: checks recorded runs against a budget.
 
 use std::path::PathBuf;
 use std::process::ExitCode;

@@ -111,7 +111,7 @@ fn driver() -> Finding {
         Err(error) => Err((
             State::Broken,
             error.to_string(),
-            "Mend it until nvidia-smi works, or set GPU_LEDGER_DEVICE=sim to use the simulator.",
+            "Repair it until nvidia-smi works, or set GPU_LEDGER_DEVICE=sim to use the simulator.",
         )),
     }
 }

@@ -72,7 +72,7 @@ pub(crate) fn prepare<'a>(
             "{} is an input, and would be lost; give --output another name",
             path.display()
         );
-        draft_beside(&target).with_context(|| format!("cannot write {}", path.display()))?;
+        temporary_beside(&target).with_context(|| format!("cannot write {}", path.display()))?;
     }
     Ok(())
 }
@@ -89,7 +89,7 @@ pub(crate) fn write(
     };
     let Some(path) = path else {
         return match fill(&mut io::stdout().lock()) {
-            // A reader such as `head` has had enough. The verdict stands.
+            // A reader such as `head` closed the pipe. The exit status stays that of the verdict.
             Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
             result => result.context("cannot write to standard output"),
         };
@@ -99,13 +99,13 @@ pub(crate) fn write(
             .append(true)
             .open(path)
             .and_then(|mut file| fill(&mut file)),
-        Some(target) => draft_beside(&target).and_then(|mut draft| {
-            fill(draft.as_file_mut())?;
+        Some(target) => temporary_beside(&target).and_then(|mut temporary| {
+            fill(temporary.as_file_mut())?;
             if let Ok(old) = fs::metadata(&target) {
-                draft.as_file().set_permissions(old.permissions())?;
+                temporary.as_file().set_permissions(old.permissions())?;
             }
-            draft.as_file().sync_all()?;
-            draft
+            temporary.as_file().sync_all()?;
+            temporary
                 .persist(&target)
                 .map(drop)
                 .map_err(|error| error.error)
@@ -126,12 +126,12 @@ fn replaceable(path: &Path) -> Option<PathBuf> {
     Some(path.canonicalize().unwrap_or_else(|_| path.into()))
 }
 
-fn draft_beside(target: &Path) -> io::Result<NamedTempFile> {
+fn temporary_beside(target: &Path) -> io::Result<NamedTempFile> {
     // As for any new file, the umask narrows these permissions.
     tempfile::Builder::new()
         .prefix(".gpu-ledger-")
         .permissions(Permissions::from_mode(0o666))
         .tempfile_in(target.parent().unwrap_or(Path::new(".")))
-        // The draft's own name would only puzzle.
+        // The temporary file's name would only confuse the user.
         .map_err(|error| error.kind().into())
 }

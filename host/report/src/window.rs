@@ -103,7 +103,7 @@ pub struct WindowReport {
     /// [`Report::outcome`](crate::Report::outcome).
     #[doc(hidden)]
     pub expected: Option<Verdict>,
-    /// A line that says what the window shows.
+    /// A line that describes the window.
     #[doc(hidden)]
     pub caption: Option<String>,
 }
@@ -137,7 +137,7 @@ impl WindowReport {
         }
     }
 
-    /// What looks wasteful, whatever the budget says.
+    /// What looks wasteful, regardless of the budget.
     pub fn findings(&self) -> Vec<Finding> {
         findings(self.tally.totals(), &self.signals)
     }

@@ -2,8 +2,7 @@
 
 use anyhow::{Result, ensure};
 use gpu_ledger::pipelines::arrow::{Ridge, Shape, Solver, System, WhenUnable};
-use gpu_ledger::{Budget, Counter, CudaKernelProvider, Verdict, Window, telemetry_snapshot};
-use gpu_ledger_report::WindowReport;
+use gpu_ledger::{Budget, Counter, CudaKernelProvider, Outcome, Window, telemetry_snapshot};
 
 const SHAPE: Shape = Shape {
     blocks: 5000,
@@ -11,7 +10,7 @@ const SHAPE: Shape = Shape {
     border: 16,
 };
 
-pub(super) fn run(provider: &CudaKernelProvider) -> Result<WindowReport> {
+pub(super) fn run(provider: &CudaKernelProvider) -> Result<(Outcome, String)> {
     let Shape {
         blocks: n,
         block_size: d,
@@ -56,7 +55,7 @@ pub(super) fn run(provider: &CudaKernelProvider) -> Result<WindowReport> {
     let unknowns = SHAPE.unknowns();
     let caption =
         format!("Factors and solves for {unknowns} unknowns; the matrix stays on the device.");
-    super::shown(&outcome, Verdict::Pass, caption)
+    Ok((outcome, caption))
 }
 
 /// The Hilbert matrix plus `shift` times the identity. Its eigenvalues exceed `shift`.

@@ -4,15 +4,14 @@ use anyhow::{Result, ensure};
 use gpu_ledger::cust::memory::bytemuck::cast_slice;
 use gpu_ledger::pipelines::dispatch::{CudaBackend, Program, dispatch};
 use gpu_ledger::{
-    Budget, Counter, CudaKernelProvider, Verdict, Window, snapshot_dispatch_telemetry,
+    Budget, Counter, CudaKernelProvider, Outcome, Window, snapshot_dispatch_telemetry,
 };
-use gpu_ledger_report::WindowReport;
 
 const ITEMS: u32 = 200_000;
 /// Each dispatch keeps the values below one of these.
 const BOUNDS: [u32; 3] = [100, 500, 300];
 
-pub(super) fn run(provider: &CudaKernelProvider) -> Result<WindowReport> {
+pub(super) fn run(provider: &CudaKernelProvider) -> Result<(Outcome, String)> {
     let values: Vec<u32> = (0..ITEMS).map(|item| item * 7919 % 1000).collect();
     let mut backend = CudaBackend::new(provider)?;
     let mut slots = Vec::new();
@@ -49,5 +48,5 @@ pub(super) fn run(provider: &CudaKernelProvider) -> Result<WindowReport> {
     let caption = format!(
         "Compacts {ITEMS} values {dispatches} times in {segments} segments, with no transfer between segments."
     );
-    super::shown(&outcome, Verdict::Pass, caption)
+    Ok((outcome, caption))
 }

@@ -3,14 +3,13 @@
 use anyhow::{Result, ensure};
 use gpu_ledger::pipelines::rows::RowFilter;
 use gpu_ledger::{
-    Budget, Column, Counter, CudaKernelProvider, EpistemicGpuFinalResultTransferTrace, Verdict,
+    Budget, Column, Counter, CudaKernelProvider, EpistemicGpuFinalResultTransferTrace, Outcome,
     Window,
 };
-use gpu_ledger_report::WindowReport;
 
 const ROWS: u32 = 1_000_000;
 
-pub(super) fn run(provider: &CudaKernelProvider) -> Result<WindowReport> {
+pub(super) fn run(provider: &CudaKernelProvider) -> Result<(Outcome, String)> {
     let keys: Vec<u32> = (0..ROWS)
         .map(|row| row.wrapping_mul(2_654_435_761))
         .collect();
@@ -53,5 +52,5 @@ pub(super) fn run(provider: &CudaKernelProvider) -> Result<WindowReport> {
     let kept = result.final_output_rows;
     let caption =
         format!("Keeps {kept} of {ROWS} rows on the device; the CPU finds the same rows.");
-    super::shown(&outcome, Verdict::Pass, caption)
+    Ok((outcome, caption))
 }

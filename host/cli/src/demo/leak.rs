@@ -3,12 +3,11 @@
 use anyhow::{Result, ensure};
 use gpu_ledger::cust::prelude::*;
 use gpu_ledger::ptx::geometry::BLOCK_THREADS;
-use gpu_ledger::{Budget, CudaKernelProvider, Verdict, Window};
-use gpu_ledger_report::WindowReport;
+use gpu_ledger::{Budget, CudaKernelProvider, Outcome, Window};
 
 const STEPS: u64 = 20;
 
-pub(super) fn run(provider: &CudaKernelProvider) -> Result<WindowReport> {
+pub(super) fn run(provider: &CudaKernelProvider) -> Result<(Outcome, String)> {
     let module = Module::from_ptx(gpu_ledger::ptx::REDUCE, &[])?;
     let stream = provider.stream();
     let values = DeviceBuffer::from_slice(&[1_u32; 1000])?;
@@ -35,5 +34,5 @@ pub(super) fn run(provider: &CudaKernelProvider) -> Result<WindowReport> {
         1000 * STEPS
     );
     let caption = "The sum is right, but each step reads it back. This one is meant to fail.";
-    super::shown(&outcome, Verdict::Fail, caption.into())
+    Ok((outcome, caption.into()))
 }

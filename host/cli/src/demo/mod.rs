@@ -8,9 +8,9 @@ mod world_views;
 
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use gpu_ledger::{Backend, CudaKernelProvider, Outcome, Verdict};
-use gpu_ledger_report::{Evidence, Report, WindowReport};
+use gpu_ledger_report::{Evidence, Report};
 
 use crate::options::OutputOptions;
 
@@ -20,15 +20,17 @@ pub(crate) struct Args {
     output: OutputOptions,
 }
 
-/// Runs on the device, checks its result against the CPU, and reports its window.
-type Scene = fn(&CudaKernelProvider) -> Result<WindowReport>;
+/// Runs on the device and checks its result against the CPU. It returns its window's outcome, and a
+/// line that describes it.
+type Scene = fn(&CudaKernelProvider) -> Result<(Outcome, String)>;
 
-const SCENES: &[Scene] = &[
-    filter::run,
-    world_views::run,
-    arrow::run,
-    dispatch::run,
-    leak::run,
+/// Each with the verdict that it is meant to get.
+const SCENES: &[(Scene, Verdict)] = &[
+    (filter::run, Verdict::Pass),
+    (world_views::run, Verdict::Pass),
+    (arrow::run, Verdict::Pass),
+    (dispatch::run, Verdict::Pass),
+    (leak::run, Verdict::Fail),
 ];
 
 pub(crate) fn run(args: &Args) -> Result<ExitCode> {
@@ -42,20 +44,12 @@ pub(crate) fn run(args: &Args) -> Result<ExitCode> {
         Evidence::Cuda
     });
     report.device = Some(provider.device().name().map_err(gpu_ledger::Error::from)?);
-    for scene in SCENES {
-        report.push_disjoint(scene(&provider)?);
+    for &(scene, expected) in SCENES {
+        let (outcome, caption) = scene(&provider)?;
+        for mut window in outcome.report().windows {
+            (window.expected, window.caption) = (Some(expected), Some(caption.clone()));
+            report.push_disjoint(window);
+        }
     }
     Ok(args.output.emit(&report)?.into())
-}
-
-/// The report of a scene's window, with what it shows and the verdict that it is meant to get.
-fn shown(outcome: &Outcome, expected: Verdict, caption: String) -> Result<WindowReport> {
-    let mut window = outcome
-        .report()
-        .windows
-        .pop()
-        .context("a report lacks its window")?;
-    window.expected = Some(expected);
-    window.caption = Some(caption);
-    Ok(window)
 }

@@ -2,12 +2,11 @@
 
 use anyhow::{Result, ensure};
 use gpu_ledger::pipelines::epistemic::{COLUMNS, Literal, Options, Program, Solver};
-use gpu_ledger::{Budget, Counter, CudaKernelProvider, Verdict, Window};
-use gpu_ledger_report::WindowReport;
+use gpu_ledger::{Budget, Counter, CudaKernelProvider, Outcome, Window};
 
 const COPIES: u32 = 8;
 
-pub(super) fn run(provider: &CudaKernelProvider) -> Result<WindowReport> {
+pub(super) fn run(provider: &CudaKernelProvider) -> Result<(Outcome, String)> {
     let mut program = Program::new(2 * COPIES)?;
     for atom in 0..2 * COPIES {
         program.rule(atom, &[Literal::NotKnow(atom ^ 1)])?;
@@ -50,5 +49,5 @@ pub(super) fn run(provider: &CudaKernelProvider) -> Result<WindowReport> {
     let caption = format!(
         "Finds the {found} world views among {tried} guesses; only the row count comes back."
     );
-    super::shown(&outcome, Verdict::Pass, caption)
+    Ok((outcome, caption))
 }

@@ -34,7 +34,7 @@ pub(super) struct Process {
     /// Whether some never will.
     dropped_launches: bool,
     /// Why any of its calls may have gone unseen.
-    blind_spot: Option<Gap>,
+    unseen_calls: Option<Gap>,
     names: Interner<str>,
     kernels: HashMap<u32, Arc<str>>,
     sites: IndexMap<SiteKey<Box<str>>, Arc<Site>, foldhash::fast::RandomState>,
@@ -114,7 +114,7 @@ impl Process {
             }
             Message::Failed(error) => audit.failed_call(error),
             Message::CannotAudit(reason) => {
-                self.blind_spot.get_or_insert(Gap::OtherDriverClient);
+                self.unseen_calls.get_or_insert(Gap::OtherDriverClient);
                 audit.cannot_audit(&self.to_string(), reason);
             }
             Message::Open { range, name, at } if audit.admit_window(name, self.open.len()) => {
@@ -137,7 +137,7 @@ impl Process {
     }
 
     pub(super) fn lose_records(&mut self, audit: &mut Audit) {
-        self.blind_spot.get_or_insert(Gap::LostRecords);
+        self.unseen_calls.get_or_insert(Gap::LostRecords);
         audit.lose_records(format!("The records of {self} are damaged."));
     }
 
@@ -239,7 +239,7 @@ impl Process {
         // A fault shows at a later call, which may be outside the range that launched the kernel.
         let fault = whole.gap_details.get(&Gap::DeviceFault);
         let fault = fault.map(|cause| (Gap::DeviceFault, CounterSet::ALL, cause.clone()));
-        for (gap, counters, cause) in self.gaps_of_all(used_device).into_iter().chain(fault) {
+        for (gap, counters, cause) in self.process_gaps(used_device).into_iter().chain(fault) {
             whole.note_gap(gap, counters, &cause);
             let cause = Arc::<str>::from(cause);
             for window in &mut self.closed {
@@ -249,12 +249,12 @@ impl Process {
         audit.add_process(&whole, self.closed);
     }
 
-    /// What holds for the process, and so for each of its ranges.
-    fn gaps_of_all(&self, used_device: bool) -> Vec<(Gap, CounterSet, String)> {
-        let blind = self
-            .blind_spot
+    /// The gaps of the whole process, which each of its ranges has too.
+    fn process_gaps(&self, used_device: bool) -> Vec<(Gap, CounterSet, String)> {
+        let unseen = self
+            .unseen_calls
             .map(|gap| (gap, CounterSet::ALL, self.to_string()));
-        let mut gaps = Vec::from_iter(blind);
+        let mut gaps = Vec::from_iter(unseen);
         if self.dropped_launches {
             let detail = format!("{self} ended before its kernels had run; wait for them first");
             gaps.push((Gap::Interrupted, CounterSet::ALL, detail));

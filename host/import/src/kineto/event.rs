@@ -14,19 +14,12 @@ type Field<'a> = Option<&'a RawValue>;
 pub(super) struct Event<'a> {
     #[serde(borrow)]
     ph: Field<'a>,
-    #[serde(borrow)]
     cat: Field<'a>,
-    #[serde(borrow)]
     name: Field<'a>,
-    #[serde(borrow)]
     pid: Field<'a>,
-    #[serde(borrow)]
     tid: Field<'a>,
-    #[serde(borrow)]
     ts: Field<'a>,
-    #[serde(borrow)]
     dur: Field<'a>,
-    #[serde(borrow)]
     args: Option<Args<'a>>,
 }
 
@@ -34,9 +27,7 @@ pub(super) struct Event<'a> {
 struct Args<'a> {
     #[serde(borrow)]
     correlation: Field<'a>,
-    #[serde(borrow)]
     bytes: Field<'a>,
-    #[serde(borrow)]
     finished: Field<'a>,
 }
 

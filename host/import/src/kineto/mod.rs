@@ -17,8 +17,8 @@ use self::scanner::{Scanner, parse};
 use crate::format::NotARun;
 use crate::profile::Profile;
 
-/// What Kineto's log, which some traces carry, says when it lost records.
-const SIGNS_OF_LOSS: [&str; 3] = [
+/// Phrases that report lost records in Kineto's log, which some traces carry.
+const LOSS_MESSAGES: [&str; 3] = [
     "stopped early? = 1",
     "Exceeded max GPU buffer count",
     "] Dropped ",
@@ -68,7 +68,7 @@ pub(super) fn read(input: impl Read, patterns: &[&str]) -> Result<Profile> {
         )),
     }
     if let Some(place) = scanner.first_guess {
-        records.damaged(&format!(
+        records.note_damage(&format!(
             "the JSON is malformed at {place}, and was read by guesswork"
         ));
     }
@@ -97,8 +97,8 @@ fn read_member(key: &str, scanner: &mut Scanner<impl Read>, records: &mut Record
             }
             "INFO" | "WARNING" | "ERROR" => {
                 let is_there = |sign: &&str| memchr::memmem::find(text, sign.as_bytes()).is_some();
-                if let Some(sign) = SIGNS_OF_LOSS.into_iter().find(is_there) {
-                    records.damaged(&format!(
+                if let Some(sign) = LOSS_MESSAGES.into_iter().find(is_there) {
+                    records.note_damage(&format!(
                         "the profiler's log has \"{}\"",
                         sign.trim_matches([']', ' '])
                     ));

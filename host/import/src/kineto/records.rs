@@ -55,7 +55,7 @@ impl Records {
         let Some(category) = Category::of(event.category()) else {
             if event.phase() == "X" && event.correlation().is_some() && counts_alone(&event.name())
             {
-                self.damaged(&format!(
+                self.note_damage(&format!(
                     "a call of {} is in an unknown category",
                     event.name()
                 ));
@@ -66,7 +66,7 @@ impl Records {
             "X" => {}
             // Flows, instants, counters and metadata stand for no work of their own.
             "s" | "t" | "f" | "i" | "I" | "C" | "M" => return,
-            _ => return self.damaged("an event is not a complete one (`\"ph\": \"X\"`)"),
+            _ => return self.note_damage("an event is not a complete one (`\"ph\": \"X\"`)"),
         }
         self.has_old_calls |= event.category() == "Runtime";
         self.has_annotations |= matches!(category, Category::Annotation);
@@ -95,7 +95,7 @@ impl Records {
             Category::Kernel => profile.work.push(work(WorkKind::Kernel)),
             Category::Copy => profile.work.push(work(copy(&text, event.bytes()))),
             Category::Memset => profile.work.push(work(WorkKind::Memset)),
-            // One stream waiting for another holds up no host thread.
+            // One stream waiting for another blocks no host thread.
             Category::Wait if text == "Stream Wait Event" => {}
             Category::Wait => profile.work.push(work(WorkKind::Wait)),
             Category::Call => profile.calls.push(Call {
@@ -119,13 +119,13 @@ impl Records {
                 let time = time.filter(|_| !event.is_unfinished());
                 match time.or_else(|| Interval::new(event.start(), Some(Scope::NEVER_CLOSED))) {
                     Some(time) => profile.add_range(scope(time)),
-                    None => self.damaged(&format!("the range {text} has no time")),
+                    None => self.note_damage(&format!("the range {text} has no time")),
                 }
             }
         }
     }
 
-    pub(super) fn damaged(&mut self, sign: &str) {
+    pub(super) fn note_damage(&mut self, sign: &str) {
         self.profile.damage.get_or_insert_with(|| sign.into());
     }
 
@@ -138,13 +138,13 @@ impl Records {
                 }
             }
         }
-        self.forget_zero_times();
+        self.discard_zero_times();
         self.reassign_ranges();
         self.profile.check_cap().map(|()| self.profile)
     }
 
     /// CUPTI writes 0 for a time that it could not take. A trace may also simply start at 0.
-    fn forget_zero_times(&mut self) {
+    fn discard_zero_times(&mut self) {
         const MINUTE: i64 = 60_000_000_000;
         let Profile {
             calls,
@@ -170,7 +170,7 @@ impl Records {
         {
             zeros.into_iter().for_each(|time| *time = None);
             if range_starts().any(|start| start == 0) {
-                self.damaged("a range has no time");
+                self.note_damage("a range has no time");
             }
         }
     }

@@ -157,26 +157,15 @@ impl<R: Read> Scanner<R> {
 
     fn check_limits(&self, length: usize) -> Result<()> {
         let text = &self.unread()[..length];
-        if memchr::memchr2_iter(b'[', b'{', text)
-            .nth(MAX_DEPTH)
-            .is_some()
-            && depth(text) > MAX_DEPTH
-        {
-            return Err(self.error(
-                0,
-                &format!("this value nests deeper than the limit of {MAX_DEPTH} levels"),
-            ));
-        }
-        if length > MAX_VALUE_BYTES {
-            return Err(self.error(
-                0,
-                &format!(
-                    "this value is longer than the limit of {} MiB",
-                    MAX_VALUE_BYTES >> 20
-                ),
-            ));
-        }
-        Ok(())
+        let mut brackets = memchr::memchr2_iter(b'[', b'{', text);
+        let cause = if brackets.nth(MAX_DEPTH).is_some() && depth(text) > MAX_DEPTH {
+            format!("nests deeper than the limit of {MAX_DEPTH} levels")
+        } else if length > MAX_VALUE_BYTES {
+            format!("is longer than the limit of {} MiB", MAX_VALUE_BYTES >> 20)
+        } else {
+            return Ok(());
+        };
+        Err(self.error(0, &format!("this value {cause}")))
     }
 
     /// Drops what has been read, and at least doubles the rest, so that retries take linear time.

@@ -18,8 +18,8 @@ use crate::profile::{
 /// The `eventType`s of push/pop and start/end ranges, from NVTX and from NVTXT files.
 const RANGE_TYPES: [i64; 4] = [59, 60, 70, 71];
 
-/// What the diagnostics say, in lower case, when records were lost. Each sign is all of its words.
-const SIGNS_OF_LOSS: [&[&str]; 7] = [
+/// Diagnostics that report lost records, in lower case. A message must contain all phrases of one.
+const LOSS_MESSAGES: [&[&str]; 7] = [
     &["not all cuda events"],
     &["size limit on recording trace events"],
     &["wrong event order"],
@@ -243,13 +243,13 @@ impl Export {
         })?;
         database.rows("DIAGNOSTIC_EVENT", &["text?"], |row| {
             let message = text(row, 0)?;
-            let said = format!("Nsight Systems says: {message}");
+            let quoted = format!("Nsight Systems says: {message}");
             let message = message.to_lowercase();
             let is_there = |sign: &&[&str]| sign.iter().all(|words| message.contains(words));
-            if SIGNS_OF_LOSS.iter().any(is_there) {
-                damage.get_or_insert(said);
+            if LOSS_MESSAGES.iter().any(is_there) {
+                damage.get_or_insert(quoted);
             } else if message.contains("not all nvtx events") {
-                lost_ranges.get_or_insert(said);
+                lost_ranges.get_or_insert(quoted);
             }
             Ok(())
         })

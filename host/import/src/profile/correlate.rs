@@ -1,5 +1,5 @@
-//! Matches device work to the host calls that issued it, by process and correlation id, and says
-//! what each pair did in the core's terms.
+//! Matches device work to the host calls that issued it, by process and correlation id, and turns
+//! each pair into the core's `Op`s.
 
 use std::collections::HashMap;
 
@@ -200,7 +200,7 @@ impl Correlated {
             let op = op_of(work, Some(if waited { Api::GraphLaunch } else { api }));
             waited |= op.wait().is_some();
             add(Action::Op(op), work.name, work.time);
-            // The call of a copy says more, and is dealt with below.
+            // A copy call may name its direction, and is handled below.
             if hides_copy(work, names) && !matches!(api, Api::Copy { .. }) {
                 add(Action::Opaque(hidden_copy()), work.name, work.time);
             }
@@ -238,7 +238,7 @@ impl Correlated {
 
 const KERNEL: CounterSet =
     CounterSet::of(&[Counter::Launches, Counter::KernelNanos, Counter::RoundTrips]);
-/// A graph may have nodes that allocate, and none that holds up the host.
+/// A graph may have nodes that allocate, and none that blocks the host.
 const GRAPH: CounterSet = CounterSet::OBSERVED.without(CounterSet::of(&[Counter::Syncs]));
 /// The counters that are known from host records alone.
 pub(super) const HOST_ONLY: CounterSet = CounterSet::of(&[Counter::Syncs, Counter::Allocs]);
@@ -299,7 +299,7 @@ fn op_of(work: &Work, issuer: Option<Api>) -> Op {
         } => {
             let mode = match (issuer, host) {
                 (Some(Api::Copy { blocking: true, .. }), _) => CopyMode::Blocking,
-                // Neither a graph's node nor a migration holds up the call.
+                // Neither a graph's node nor a migration blocks the call.
                 (Some(Api::GraphLaunch), _) | (_, HostMemory::Migrated) => CopyMode::Async,
                 (_, HostMemory::Pageable) => CopyMode::AsyncPageable,
                 // With no issuer, `syncs` has a gap whatever the mode is.

@@ -167,7 +167,7 @@ pub(super) struct Profile {
     /// The ranges that become windows.
     pub(super) ranges: Vec<Scope>,
     cap: WindowCap,
-    /// The scopes that say who issued a call.
+    /// The operators and ranges that a call is attributed to.
     pub(super) operators: Vec<Scope>,
     /// Calls of the user's Python functions, named `file(line): function`.
     pub(super) frames: Vec<Scope>,

@@ -12,7 +12,7 @@ use crate::part::Part;
 use crate::{MissingWindow, Report};
 
 impl BudgetFile {
-    /// Holds `report` to this file, in place of any budgets, warm-ups and expectations that it had.
+    /// Applies this file to `report`, in place of any budgets, warm-ups and expectations that it had.
     pub fn apply(&self, report: &mut Report) {
         // A run of one input is its own only rank.
         let as_rank = self.rank.as_ref().filter(|_| report.ranks.is_empty());

@@ -9,12 +9,11 @@ mod window;
 
 use std::io;
 
-use gpu_ledger_core::Verdict;
 use serde::{Serialize, Serializer};
 
 pub use self::read::JsonError;
 pub(crate) use self::read::SCHEMA_VERSION;
-use self::window::{Account, Written};
+use self::window::Stored;
 use crate::part::Part;
 use crate::{Evidence, MissingWindow, Report};
 
@@ -24,9 +23,8 @@ struct WrittenReport<'a> {
     evidence: Evidence,
     device: &'a Option<String>,
     times_are_simulated: bool,
-    verdict: Option<Verdict>,
     #[serde(flatten)]
-    total: Account<'a>,
+    total: Stored,
     missing_windows: &'a [MissingWindow],
     windows_left_out: u64,
     left_out_are_unjudged: bool,
@@ -39,7 +37,7 @@ struct WrittenReport<'a> {
 
 impl Serialize for Part<'_> {
     fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-        Written::of(&self.expand()).serialize(to)
+        Stored::of_window(&self.expand()).serialize(to)
     }
 }
 
@@ -51,8 +49,7 @@ impl Report {
             evidence: self.evidence,
             device: &self.device,
             times_are_simulated: self.evidence == Evidence::Sim,
-            verdict: self.verdict(),
-            total: Account::of(&self.total),
+            total: Stored::of_total(&self.total, self.verdict()),
             missing_windows: &self.missing,
             windows_left_out: self.windows_left_out,
             left_out_are_unjudged: self.left_out_are_unjudged,

@@ -9,57 +9,72 @@ use super::counts::{Counts, counts_of, totals_of};
 use super::timeline::StoredTimeline;
 use crate::{CallSite, Exemption, Finding, KernelStats, Signals, Span, Traces, WindowReport};
 
-/// A window as it is written.
-#[derive(Serialize)]
-pub(super) struct Written<'a> {
-    name: &'a str,
-    occurrence: u64,
-    warm_up: bool,
+/// A window or, with no name, the keys of a report that stand for the whole run. What is derived
+/// from the facts is written and never read.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Stored {
     #[serde(skip_serializing_if = "Option::is_none")]
-    rank: &'a Option<String>,
+    pub(super) name: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    occurrence: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    warm_up: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    rank: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     process: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    caption: &'a Option<String>,
+    caption: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     expected: Option<Verdict>,
+    #[serde(skip_deserializing)]
     verdict: Option<Verdict>,
-    #[serde(flatten)]
-    account: Account<'a>,
-}
-
-/// The keys that a window shares with the report, where they stand for the whole run.
-#[derive(Serialize)]
-pub(super) struct Account<'a> {
     totals: Counts,
-    violations: Vec<WrittenViolation<'a>>,
+    #[serde(skip_deserializing)]
+    violations: Vec<WrittenViolation>,
+    #[serde(skip_deserializing)]
     doubts: Vec<StoredGap>,
+    #[serde(skip_deserializing)]
     waived: Vec<StoredGap>,
+    #[serde(skip_deserializing)]
     findings: Vec<Finding>,
+    // These four must be there: without them, a run would have no budget, or counts that were
+    // short would be taken as whole.
+    #[serde(deserialize_with = "Option::deserialize")]
     budget: Option<StoredBudget>,
+    #[serde(deserialize_with = "Option::deserialize")]
     source_verdict: Option<Verdict>,
     saw_device_work: bool,
     gaps: Vec<StoredGap>,
+    #[serde(default)]
     denied: Counts,
-    exemptions: &'a [Exemption],
-    fallback_reasons: &'a [String],
+    #[serde(default)]
+    exemptions: Vec<Exemption>,
+    #[serde(default)]
+    fallback_reasons: Vec<String>,
+    #[serde(default)]
     own_syncs: u64,
+    #[serde(default)]
     failed_calls: u64,
+    #[serde(default)]
     signals: Signals,
-    traces: &'a Traces,
-    sites: &'a [CallSite],
-    kernels: &'a [KernelStats],
+    #[serde(default)]
+    traces: Traces,
+    #[serde(default)]
+    sites: Vec<CallSite>,
+    #[serde(default)]
+    kernels: Vec<KernelStats>,
     span: Option<Span>,
     timeline: Option<StoredTimeline>,
 }
 
 #[derive(Serialize)]
-struct WrittenViolation<'a> {
+struct WrittenViolation {
     counter: Counter,
     bound: Bound,
     limit: u64,
     actual: u64,
-    offenders: Vec<&'a CallSite>,
+    offenders: Vec<CallSite>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -86,66 +101,21 @@ struct StoredLimit {
     max: Option<u64>,
 }
 
-/// A window as it is read: the facts alone.
-#[derive(Deserialize)]
-pub(super) struct Stored {
-    totals: Counts,
-    pub(super) name: Option<String>,
-    occurrence: Option<u64>,
-    #[serde(default)]
-    warm_up: bool,
-    rank: Option<String>,
-    process: Option<u64>,
-    caption: Option<String>,
-    expected: Option<Verdict>,
-    // These four must be there: without them, a run would be held to nothing, or counts that were
-    // short would be taken as whole.
-    #[serde(deserialize_with = "Option::deserialize")]
-    source_verdict: Option<Verdict>,
-    #[serde(deserialize_with = "Option::deserialize")]
-    budget: Option<StoredBudget>,
-    saw_device_work: bool,
-    gaps: Vec<StoredGap>,
-    #[serde(default)]
-    denied: Counts,
-    #[serde(default)]
-    exemptions: Vec<Exemption>,
-    #[serde(default)]
-    fallback_reasons: Vec<String>,
-    #[serde(default)]
-    own_syncs: u64,
-    #[serde(default)]
-    failed_calls: u64,
-    #[serde(default)]
-    signals: Signals,
-    #[serde(default)]
-    traces: Traces,
-    #[serde(default)]
-    sites: Vec<CallSite>,
-    #[serde(default)]
-    kernels: Vec<KernelStats>,
-    span: Option<Span>,
-    timeline: Option<StoredTimeline>,
-}
-
-impl<'a> Written<'a> {
-    pub(super) fn of(window: &'a WindowReport) -> Self {
+impl Stored {
+    pub(super) fn of_window(window: &WindowReport) -> Self {
         Self {
-            name: &window.name,
-            occurrence: window.occurrence,
-            warm_up: window.warm_up,
-            rank: &window.rank,
+            name: Some(window.name.clone()),
+            occurrence: Some(window.occurrence),
+            warm_up: Some(window.warm_up),
+            rank: window.rank.clone(),
             process: window.process,
-            caption: &window.caption,
+            caption: window.caption.clone(),
             expected: window.expected,
-            verdict: window.verdict(),
-            account: Account::of(window),
+            ..Self::of_total(window, window.verdict())
         }
     }
-}
 
-impl<'a> Account<'a> {
-    pub(super) fn of(window: &'a WindowReport) -> Self {
+    pub(super) fn of_total(window: &WindowReport, verdict: Option<Verdict>) -> Self {
         let assessment = window.assessment();
         let assessment = assessment.as_ref();
         let stored_gaps = |gaps: &Gaps| -> Vec<StoredGap> {
@@ -161,7 +131,7 @@ impl<'a> Account<'a> {
         let violations = violations.map(|violation| {
             let offenders = match violation.bound {
                 Bound::Min => Vec::new(),
-                Bound::Max => window.offenders(violation.counter).collect(),
+                Bound::Max => window.offenders(violation.counter).cloned().collect(),
             };
             WrittenViolation {
                 counter: violation.counter,
@@ -175,6 +145,7 @@ impl<'a> Account<'a> {
         denied.retain(|_, count| *count != 0);
         let timeline = Some(&window.timeline).filter(|timeline| !timeline.is_empty());
         Self {
+            verdict,
             totals: counts_of(window.tally.totals()),
             violations: violations.collect(),
             doubts: stored_gaps(assessment.map_or(&Gaps::NONE, |found| found.doubts())),
@@ -185,16 +156,59 @@ impl<'a> Account<'a> {
             saw_device_work: window.tally.saw_device_work(),
             gaps: stored_gaps(window.tally.gaps()),
             denied,
-            exemptions: &window.exemptions,
-            fallback_reasons: &window.fallback_reasons,
+            exemptions: window.exemptions.clone(),
+            fallback_reasons: window.fallback_reasons.clone(),
             own_syncs: window.own_syncs,
             failed_calls: window.failed_calls,
             signals: window.signals,
-            traces: &window.traces,
-            sites: &window.sites,
-            kernels: &window.kernels,
+            traces: window.traces.clone(),
+            sites: window.sites.clone(),
+            kernels: window.kernels.clone(),
             span: window.span,
             timeline: timeline.map(StoredTimeline::of),
+            ..Self::default()
+        }
+    }
+
+    pub(super) fn restore(self) -> WindowReport {
+        let mut tally =
+            Tally::from_parts(totals_of(&self.totals), Gaps::NONE, self.saw_device_work);
+        let mut gap_details = BTreeMap::new();
+        for stored in self.gaps {
+            tally.note_gap(stored.gap, stored.counters);
+            gap_details.extend(stored.detail.map(|detail| (stored.gap, detail)));
+        }
+        for counter in Counter::ALL {
+            if !self.totals.contains_key(&counter) {
+                tally.note_gap(Gap::NotCarried, counter.into());
+            }
+        }
+        WindowReport {
+            name: self.name.unwrap_or_default(),
+            occurrence: self.occurrence.unwrap_or(1),
+            warm_up: self.warm_up.unwrap_or(false),
+            rank: self.rank,
+            process: self.process,
+            span: self.span,
+            tally,
+            budget: self.budget.map(StoredBudget::restore),
+            source_verdict: self.source_verdict,
+            denied: totals_of(&self.denied),
+            sites: self.sites,
+            gap_details,
+            exemptions: self.exemptions,
+            fallback_reasons: self.fallback_reasons,
+            own_syncs: self.own_syncs,
+            failed_calls: self.failed_calls,
+            kernels: self.kernels,
+            traces: self.traces,
+            signals: self.signals,
+            timeline: self
+                .timeline
+                .map(StoredTimeline::restore)
+                .unwrap_or_default(),
+            expected: self.expected,
+            caption: self.caption,
         }
     }
 }
@@ -224,49 +238,5 @@ impl StoredBudget {
                 .max(counter, limit.max.unwrap_or(Limit::NONE.max));
         }
         self.waive.into_iter().fold(budget, Budget::waive)
-    }
-}
-
-impl Stored {
-    pub(super) fn restore(self) -> WindowReport {
-        let mut tally =
-            Tally::from_parts(totals_of(&self.totals), Gaps::NONE, self.saw_device_work);
-        let mut gap_details = BTreeMap::new();
-        for stored in self.gaps {
-            tally.note_gap(stored.gap, stored.counters);
-            gap_details.extend(stored.detail.map(|detail| (stored.gap, detail)));
-        }
-        for counter in Counter::ALL {
-            if !self.totals.contains_key(&counter) {
-                tally.note_gap(Gap::NotCarried, counter.into());
-            }
-        }
-        WindowReport {
-            name: self.name.unwrap_or_default(),
-            occurrence: self.occurrence.unwrap_or(1),
-            warm_up: self.warm_up,
-            rank: self.rank,
-            process: self.process,
-            span: self.span,
-            tally,
-            budget: self.budget.map(StoredBudget::restore),
-            source_verdict: self.source_verdict,
-            denied: totals_of(&self.denied),
-            sites: self.sites,
-            gap_details,
-            exemptions: self.exemptions,
-            fallback_reasons: self.fallback_reasons,
-            own_syncs: self.own_syncs,
-            failed_calls: self.failed_calls,
-            kernels: self.kernels,
-            traces: self.traces,
-            signals: self.signals,
-            timeline: self
-                .timeline
-                .map(StoredTimeline::restore)
-                .unwrap_or_default(),
-            expected: self.expected,
-            caption: self.caption,
-        }
     }
 }

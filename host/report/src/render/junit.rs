@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use gpu_ledger_core::{Counter, Verdict};
 
 use super::overview::{evidence, headline};
-use super::remarks::{Remark, Tone, missing, remarks};
+use super::remarks::{Remark, Severity, missing, remarks};
 use crate::part::Part;
 use crate::words::printable;
 use crate::{Evidence, Report, WindowReport};
@@ -102,7 +102,7 @@ impl Report {
         let remarks = remarks(window);
         let causes = remarks
             .iter()
-            .filter(|r| matches!(r.tone, Tone::Violation | Tone::Doubt));
+            .filter(|r| matches!(r.severity, Severity::Violation | Severity::Doubt));
         let counts = Counter::ALL.map(|counter| {
             let is_simulated = counter == Counter::KernelNanos && self.evidence == Evidence::Sim;
             let clock = if is_simulated { " (simulator)" } else { "" };
@@ -131,7 +131,7 @@ impl Report {
 
 fn lines(remark: &Remark) -> impl Iterator<Item = String> {
     let details = remark.details.iter().map(|detail| format!("    {detail}"));
-    [format!("{}: {}", remark.tone.word(), remark.text)]
+    [format!("{}: {}", remark.severity.word(), remark.text)]
         .into_iter()
         .chain(details)
 }

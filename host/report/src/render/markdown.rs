@@ -29,7 +29,7 @@ impl Report {
                 writeln!(
                     out,
                     "- **{}** {}",
-                    remark.tone.word(),
+                    remark.severity.word(),
                     code(&remark.text, REMARK_WIDTH)
                 )?;
                 for detail in &remark.details {

@@ -1,6 +1,6 @@
 //! The formats that people and CI systems read.
 //!
-//! `overview`, `remarks` and `tables` decide what is said. The other modules lay it out, and each
+//! `overview`, `remarks` and `tables` choose the content. The other modules lay it out, and each
 //! escapes everything that it is given.
 
 mod diff;

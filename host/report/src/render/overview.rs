@@ -122,7 +122,7 @@ pub(super) fn window_rows(report: &Report) -> Vec<Group<'_>> {
     groups.into_iter().map(|(_, group)| group).collect()
 }
 
-/// The report's only window, if the total says no more than that does.
+/// The report's only window, if the total adds nothing to it.
 pub(super) fn sole_window(report: &Report) -> Option<Part<'_>> {
     let (total, mut windows) = (&report.total, report.all_windows());
     windows.next().filter(|only| {

@@ -1,4 +1,4 @@
-//! What there is to say about a window, line by line.
+//! The remarks on a window: violations, gaps, findings and notes.
 
 use gpu_ledger_core::{Bound, Counter, CounterSet, Gap, Totals, Unit, Verdict, Violation, Wait};
 
@@ -12,14 +12,14 @@ const SECTIONS_PER_FAMILY: usize = 3;
 const MAX_SECTIONS: usize = 12;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Tone {
+pub(super) enum Severity {
     Violation,
     Doubt,
     Finding,
     Note,
 }
 
-impl Tone {
+impl Severity {
     pub(super) fn word(self) -> &'static str {
         match self {
             Self::Violation => "broken",
@@ -31,16 +31,16 @@ impl Tone {
 }
 
 pub(super) struct Remark {
-    pub(super) tone: Tone,
+    pub(super) severity: Severity,
     pub(super) text: String,
     /// Call sites, or a remedy.
     pub(super) details: Vec<String>,
 }
 
 impl Remark {
-    fn new(tone: Tone, text: String) -> Self {
+    fn new(severity: Severity, text: String) -> Self {
         Self {
-            tone,
+            severity,
             text,
             details: Vec::new(),
         }
@@ -64,11 +64,11 @@ pub(super) fn sections(report: &Report) -> Vec<Section> {
     let mut absent = Vec::from_iter(report.missing.iter().take(MAX_SECTIONS).map(missing));
     if let more @ 1.. = report.missing.len() - absent.len() {
         let text = format!("{more} more are missing; the JSON report has them all");
-        absent.push(Remark::new(Tone::Note, text));
+        absent.push(Remark::new(Severity::Note, text));
     }
     add("missing windows".into(), absent);
 
-    // In a long report, only a window with something of its own to say gets a section.
+    // In a long report, only a window that did not pass, or needed a waiver, gets a section.
     let is_short = report.all_windows().nth(MAX_SECTIONS).is_none();
     let is_bad = |part: &Part| part.verdict() > Some(Verdict::Pass);
     let stands_out = |part: &Part| {
@@ -104,22 +104,22 @@ pub(super) fn sections(report: &Report) -> Vec<Section> {
         None => remarks(&report.total),
     };
     // The total repeats what its windows found. Show each thing once.
-    last.retain(|remark| match remark.tone {
-        Tone::Violation | Tone::Doubt => true,
-        Tone::Finding => earlier.iter().all(|other| other.details != remark.details),
-        Tone::Note => {
+    last.retain(|remark| match remark.severity {
+        Severity::Violation | Severity::Doubt => true,
+        Severity::Finding => earlier.iter().all(|other| other.details != remark.details),
+        Severity::Note => {
             report.total.budget.is_some() || earlier.iter().all(|other| other.text != remark.text)
         }
     });
     if report.left_out_are_unjudged {
-        last.push(Remark::new(Tone::Doubt, unjudged(report)));
+        last.push(Remark::new(Severity::Doubt, unjudged(report)));
     }
     if not_shown > 0 {
         let text = format!("{not_shown} more did not pass; the JSON report has them all");
-        last.push(Remark::new(Tone::Note, text));
+        last.push(Remark::new(Severity::Note, text));
     }
     let notes = report.notes.iter().cloned();
-    last.extend(notes.map(|note| Remark::new(Tone::Note, note)));
+    last.extend(notes.map(|note| Remark::new(Severity::Note, note)));
     add(title(&report.total), last);
     sections
 }
@@ -147,7 +147,7 @@ pub(super) fn missing(window: &MissingWindow) -> Remark {
             counted(skipped, "time")
         ),
     };
-    let mut remark = Remark::new(Tone::Violation, text);
+    let mut remark = Remark::new(Severity::Violation, text);
     let nearest = window.nearest.iter();
     remark
         .details
@@ -155,12 +155,16 @@ pub(super) fn missing(window: &MissingWindow) -> Remark {
     remark
 }
 
-/// Everything that a window's row in the table does not say.
+/// Everything that a window's row in the table does not show.
 pub(super) fn remarks(window: &WindowReport) -> Vec<Remark> {
-    let note = |text| Remark::new(Tone::Note, text);
-    let gap = |tone, lead: &str, (gap, counters): (Gap, CounterSet)| Remark {
-        tone,
-        text: format!("{lead}{gap}: {}{}", gap.meaning(), touching(gap, counters)),
+    let note = |text| Remark::new(Severity::Note, text);
+    let gap = |severity, lead: &str, (gap, counters): (Gap, CounterSet)| Remark {
+        severity,
+        text: format!(
+            "{lead}{gap}: {}{}",
+            gap.meaning(),
+            affected_counters(gap, counters)
+        ),
         details: window.gap_details.get(&gap).cloned().into_iter().collect(),
     };
     let mut remarks: Vec<_> = window.caption.iter().cloned().map(note).collect();
@@ -171,32 +175,37 @@ pub(super) fn remarks(window: &WindowReport) -> Vec<Remark> {
         && window.notable_gaps().next().is_some();
     let unexplained = window.source_verdict.filter(|_| !gaps_explain);
     remarks.extend(unexplained.map(|verdict| {
-        let tone = match verdict {
-            Verdict::Pass => Tone::Note,
-            Verdict::Inconclusive => Tone::Doubt,
-            Verdict::Fail => Tone::Violation,
+        let severity = match verdict {
+            Verdict::Pass => Severity::Note,
+            Verdict::Inconclusive => Severity::Doubt,
+            Verdict::Fail => Severity::Violation,
         };
-        Remark::new(tone, format!("the source's own check gave: {verdict}"))
+        Remark::new(severity, format!("the source's own check gave: {verdict}"))
     }));
     if let Some(assessment) = assessment {
         remarks.extend(assessment.violations().iter().map(|v| violation(window, v)));
-        remarks.extend(assessment.doubts().iter().map(|d| gap(Tone::Doubt, "", d)));
+        remarks.extend(
+            assessment
+                .doubts()
+                .iter()
+                .map(|d| gap(Severity::Doubt, "", d)),
+        );
         remarks.extend(
             assessment
                 .waived()
                 .iter()
-                .map(|w| gap(Tone::Note, "waived ", w)),
+                .map(|w| gap(Severity::Note, "waived ", w)),
         );
     } else {
-        let tone = if gaps_explain {
-            Tone::Doubt
+        let severity = if gaps_explain {
+            Severity::Doubt
         } else {
-            Tone::Note
+            Severity::Note
         };
-        remarks.extend(window.notable_gaps().map(|found| gap(tone, "", found)));
+        remarks.extend(window.notable_gaps().map(|found| gap(severity, "", found)));
     }
     remarks.extend(window.findings().into_iter().map(|finding| Remark {
-        tone: Tone::Finding,
+        severity: Severity::Finding,
         text: finding.message,
         details: vec![finding.remedy.into()],
     }));
@@ -244,7 +253,7 @@ fn violation(window: &WindowReport, violation: &Violation) -> Remark {
     };
     let (actual, limit) = (figure(actual, unit), figure(limit, unit));
     Remark {
-        tone: Tone::Violation,
+        severity: Severity::Violation,
         text: format!("{counter} is {actual}, and must be at {end} {limit}"),
         details,
     }
@@ -256,7 +265,7 @@ fn offender(site: &CallSite, counter: Counter) -> String {
         text += &format!(" ×{}", human(site.count, Unit::Count));
     }
     if let Some(bytes) = site.bytes {
-        // It may be all that tells two sites apart.
+        // It may be all that distinguishes two sites.
         let is_pageable = site.wait == Some(Wait::PageableCopy) && counter != Counter::Syncs;
         let memory = if is_pageable { ", pageable" } else { "" };
         text += &format!(" ({}{memory})", human(bytes, Unit::Bytes));
@@ -276,7 +285,7 @@ fn offender(site: &CallSite, counter: Counter) -> String {
     }
 }
 
-fn touching(gap: Gap, counters: CounterSet) -> String {
+fn affected_counters(gap: Gap, counters: CounterSet) -> String {
     if !gap.can_be_waived() || CounterSet::OBSERVED.without(counters).is_empty() {
         return String::new();
     }

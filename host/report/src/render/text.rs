@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::page::{BOLD, CYAN, DIM, GUTTER, Page, RED, TextStyle, YELLOW, color_of};
-use super::remarks::{Section, Tone, sections};
+use super::remarks::{Section, Severity, sections};
 use super::{overview, strip, tables, traces};
 use crate::Report;
 
@@ -51,15 +51,15 @@ fn section(page: &mut Page, section: &Section) {
     page.blank_line();
     page.line(&section.title, BOLD);
     for remark in &section.remarks {
-        let color = match remark.tone {
-            Tone::Violation => RED,
-            Tone::Doubt => YELLOW,
-            Tone::Finding => CYAN,
-            Tone::Note => DIM,
+        let color = match remark.severity {
+            Severity::Violation => RED,
+            Severity::Doubt => YELLOW,
+            Severity::Finding => CYAN,
+            Severity::Note => DIM,
         };
         page.paragraph(
             GUTTER.len(),
-            (remark.tone.word(), color),
+            (remark.severity.word(), color),
             TAG_WIDTH,
             &remark.text,
             "",
