@@ -285,3 +285,47 @@ impl fmt::Display for Process {
         write!(f, "process {} ({})", self.pid, self.program)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use gpu_ledger_core::Direction;
+    use gpu_ledger_driver::channel::monotonic_nanos;
+
+    use super::super::device::Device;
+    use super::*;
+
+    #[test]
+    fn a_call_that_returns_late_counts_in_the_ranges_in_which_it_began() {
+        let device = Device {
+            simulated: true,
+            name: None,
+            driver: None,
+        };
+        let (mut audit, mut process) = (Audit::new(&device, None), Process::new(1));
+        let (now, name) = (monotonic_nanos(), "step");
+        for (range, at) in [(1, now), (2, now + 10), (3, now + 20)] {
+            process.take(Message::Open { range, name, at }, &mut audit);
+            process.take(Message::Close { range, at: at + 5 }, &mut audit);
+        }
+        let (op, nanos, caller) = (Op::blocking_copy(Direction::DeviceToHost, 4), 99, None);
+        for start in [now + 12, now + 17, now + 14] {
+            process.take(
+                Message::Call {
+                    name,
+                    op,
+                    start,
+                    nanos,
+                    caller,
+                },
+                &mut audit,
+            );
+        }
+        process.finish(End::Exited(0), &mut audit);
+        let windows = audit.into_report(None).compact_windows;
+        let downloads = Vec::from_iter(windows.iter().map(|it| it.tally.totals().dtoh_calls));
+        assert_eq!(
+            (downloads, windows[1].expand().sites[0].count),
+            (vec![0, 2, 0], 2)
+        );
+    }
+}
