@@ -31,7 +31,7 @@ pub struct JsonError(serde_json::Error);
 impl Report {
     /// Reads what [`write_json`](Self::write_json) wrote, in this release or an earlier one. It may
     /// have 10,000,000 windows and 100,000 ranks, of at most 256 MiB each.
-    pub fn read_json(input: impl Read) -> Result<Self, JsonError> {
+    pub fn read_json(input: impl io::Read) -> Result<Self, JsonError> {
         Self::read_json_as(input, false)
     }
 
