@@ -1,4 +1,5 @@
 # rustfmt, cargo-deny, clippy and rustdoc over the workspace and the fuzz targets. Other crates are linted by their own steps.
+export GPU_LEDGER_SKIP_LIBCUDA=1
 cargo fmt --all --check
 cargo deny --locked check --hide-inclusion-graph licenses bans sources
 cargo clippy --locked --workspace --all-targets --all-features -- -D warnings

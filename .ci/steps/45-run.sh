@@ -4,7 +4,7 @@ clients=$GPU_LEDGER_TEST_CLIENTS
 
 [[ -x $clients/python/bin/pip ]] || python3 -m venv "$clients/python"
 "$clients/python/bin/pip" install -q cuda-bindings==13.5.1 nvtx==0.2.17 nvidia-cuda-runtime==13.5.76 \
-  'nvidia-nvtx==13.*' 'nvidia-cuda-nvrtc==13.2.*'
+  'nvidia-nvtx==13.*' 'nvidia-cuda-profiler-api==13.*' 'nvidia-cuda-nvrtc==13.2.*'
 ln -sfn "$clients"/python/lib/python3*/site-packages/nvidia/cu13 "$clients/cuda"
 
 cudarc=(--manifest-path host/cli/tests/clients/cudarc/Cargo.toml)
@@ -17,4 +17,4 @@ cp Cargo.lock host/libcuda/
 cargo fmt --check --manifest-path host/libcuda/Cargo.toml
 cargo clippy --manifest-path host/libcuda/Cargo.toml --target-dir target -- -D warnings
 
-cargo test --locked --workspace --test run_clients -- --ignored
+cargo test --locked --workspace --test run_clients --test cuda_h -- --ignored

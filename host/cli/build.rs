@@ -9,16 +9,16 @@ use std::{env, fs};
 /// Set it to build the command sooner, without `run`.
 const SKIP_VARIABLE: &str = "GPU_LEDGER_SKIP_LIBCUDA";
 
-/// All that the library is made from, from the repository's root.
-const SOURCES: [&str; 8] = [
-    "core/Cargo.toml",
-    "core/src",
-    "host/driver/Cargo.toml",
-    "host/driver/src",
-    "host/libcuda/Cargo.toml",
-    "host/libcuda/src",
-    "host/sim/Cargo.toml",
-    "host/sim/src",
+/// The crates that the library is made from, from the repository's root.
+const CRATES: [&str; 8] = [
+    "core",
+    "device-kernels/ptxas",
+    "host/abi",
+    "host/channel",
+    "host/driver",
+    "host/libcuda",
+    "host/sim",
+    "host/sim-driver",
 ];
 
 /// It answers to the driver's name, calls only its own functions, and stays once it is loaded.
@@ -32,30 +32,22 @@ fn main() -> Result<(), Box<dyn Error>> {
         println!("cargo::rustc-env=GPU_LEDGER_WITHOUT_LIBCUDA={reason}");
         return Ok(fs::write(embedded, [])?);
     }
-    for source in SOURCES {
-        println!("cargo::rerun-if-changed={}", root.join(source).display());
+    for source in CRATES
+        .iter()
+        .flat_map(|folder| ["Cargo.toml", "src"].map(|part| root.join(folder).join(part)))
+    {
+        println!("cargo::rerun-if-changed={}", source.display());
     }
-
-    // Beside the outer build's profile folder, and not in OUT_DIR, of which `check`, `build` and
-    // each set of features have their own: they all share one build of the simulator.
-    let work = (out.ancestors().nth(4)).map_or(out.clone(), |target| target.join("libcuda"));
-    fs::create_dir_all(&work)?;
-    let lock = fs::File::create(work.join("lock"))?;
-    lock.lock()?;
-    write_package(&root, &work)?;
-    fs::copy(build(&work)?, embedded)?;
+    write_package(&root, &out)?;
+    fs::copy(build(&out)?, embedded)?;
     Ok(())
 }
 
 fn reason_to_skip(root: &Path) -> Result<Option<&'static str>, env::VarError> {
-    for variable in [SKIP_VARIABLE, "CLIPPY_ARGS"] {
-        println!("cargo::rerun-if-env-changed={variable}");
-    }
+    println!("cargo::rerun-if-env-changed={SKIP_VARIABLE}");
     let supported = ["x86_64-unknown-linux-gnu", "aarch64-unknown-linux-gnu"];
     Ok(if env::var_os(SKIP_VARIABLE).is_some() {
         Some("GPU_LEDGER_SKIP_LIBCUDA was set")
-    } else if env::var_os("CLIPPY_ARGS").is_some() {
-        Some("it was built by clippy")
     } else if !supported.contains(&env::var("TARGET")?.as_str()) {
         Some("that needs Linux with glibc, on x86-64 or AArch64")
     } else if !root.join("host/libcuda").exists() {
@@ -92,11 +84,8 @@ fn build(work: &Path) -> Result<PathBuf, Box<dyn Error>> {
     cargo.env_remove("RUSTC_WORKSPACE_WRAPPER");
     cargo.args(["--", LINK]);
 
-    // As a rule the outer build has fetched everything, and it may have been told to stay offline.
-    let mut output = cargo.env("CARGO_NET_OFFLINE", "true").output()?;
-    if !output.status.success() && !env::var("CARGO_NET_OFFLINE").is_ok_and(|set| set == "true") {
-        output = cargo.env("CARGO_NET_OFFLINE", "false").output()?;
-    }
+    // The outer build has fetched these same crates, since the command depends on them too.
+    let output = cargo.env("CARGO_NET_OFFLINE", "true").output()?;
     if !output.status.success() {
         eprintln!("{}", String::from_utf8_lossy(&output.stderr));
         return Err(format!("cannot build libcuda.so.1; set {SKIP_VARIABLE} to do without").into());

@@ -55,7 +55,7 @@ struct Turn {
     device: u64,
     pinned: *mut c_void,
     function: CUfunction,
-    /// It differs from call to call, for longer than the boundary remembers addresses.
+    /// It differs from call to call.
     offset: usize,
 }
 
@@ -155,6 +155,61 @@ benchmarks! {
         let mut list = arguments.each_mut().map(address_of);
         call(turn.function, 1, 1, 1, 256, 1, 1, 0, null_mut(), list.as_mut_ptr(), null_mut())
     };
+}
+
+/// A step of three calls: it allocates, launches on that memory, and frees it.
+#[divan::bench(args = CASES, sample_count = 500)]
+fn allocate_launch_free(bencher: Bencher, case: (Route, usize)) {
+    type Alloc = unsafe extern "C" fn(*mut u64, usize, CUstream) -> CUresult;
+    type Launch = unsafe extern "C" fn(
+        CUfunction,
+        u32,
+        u32,
+        u32,
+        u32,
+        u32,
+        u32,
+        u32,
+        CUstream,
+        List,
+        List,
+    ) -> CUresult;
+    type Free = unsafe extern "C" fn(u64, CUstream) -> CUresult;
+    let (alloc, launch, free): (Alloc, Launch, Free) = match case.0 {
+        // SAFETY: those are their types.
+        Route::Direct => unsafe {
+            (
+                *stand_in::symbol("cuMemAllocAsync"),
+                *stand_in::symbol("cuLaunchKernel"),
+                *stand_in::symbol("cuMemFreeAsync"),
+            )
+        },
+        _ => black_box((
+            sys::cuMemAllocAsync,
+            sys::cuLaunchKernel,
+            sys::cuMemFreeAsync,
+        )),
+    };
+    // SAFETY: the stand-in follows only the pointer for its result, and those that the boundary reads are valid.
+    time(bencher, case, |turn| unsafe {
+        let mut arguments = [turn.device, 1_000_000, 0];
+        alloc(&mut arguments[2], BUFFER_BYTES, null_mut());
+        let mut list = arguments.each_mut().map(address_of);
+        launch(
+            turn.function,
+            1,
+            1,
+            1,
+            256,
+            1,
+            1,
+            0,
+            null_mut(),
+            list.as_mut_ptr(),
+            null_mut(),
+        );
+        free(arguments[2], null_mut())
+    });
 }
 
 /// Each is called through a pointer, so that neither is folded into the timing loop.

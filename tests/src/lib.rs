@@ -10,9 +10,17 @@ use cust::sys::CUresult;
 use gpu_ledger::CudaKernelProvider;
 use gpu_ledger::ptx::geometry::BLOCK_THREADS;
 
+/// Allows the simulator. With `GPU_LEDGER_TEST_SLOW_PATH` set, it also turns the fast path off.
+fn prepare() {
+    gpu_ledger::allow_simulator();
+    if std::env::var_os("GPU_LEDGER_TEST_SLOW_PATH").is_some() {
+        gpu_ledger_driver::set_fast_path(false);
+    }
+}
+
 /// A provider on device 0.
 pub fn provider() -> CudaKernelProvider {
-    gpu_ledger::allow_simulator();
+    prepare();
     CudaKernelProvider::new(0).expect("a device")
 }
 
@@ -48,7 +56,7 @@ impl Rig {
     /// Sets it up on this thread.
     #[allow(clippy::new_without_default)]
     pub fn new() -> Self {
-        gpu_ledger::allow_simulator();
+        prepare();
         let set_up = || -> CudaResult<Self> {
             let context = cust::quick_init()?;
             Ok(Self {

@@ -17,11 +17,15 @@ use gpu_ledger::report::WindowReport;
 use gpu_ledger::{Budget, Gap, Verdict, Window, cpu_fallback, telemetry_reset, telemetry_snapshot};
 use gpu_ledger_tests::{Rig, address_of, ok, stand_in};
 
-fn alone(test: impl FnOnce(&Rig)) {
+/// Runs `test` with the fast path off, and then on.
+fn alone(test: impl Fn(&Rig)) {
     static TURN: Mutex<()> = Mutex::new(());
     let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
     stand_in::install();
-    test(&Rig::new());
+    for enabled in [false, true] {
+        gpu_ledger_driver::set_fast_path(enabled);
+        test(&Rig::new());
+    }
 }
 
 fn observe() -> Window {
@@ -150,7 +154,7 @@ fn a_process_wide_window_does_not_make_an_outsider_a_parallel_test() {
 }
 
 #[test]
-fn an_upload_into_managed_memory_is_in_doubt_after_routine_calls_too() {
+fn an_upload_into_managed_memory_is_a_gap_after_other_uploads_too() {
     alone(|rig| {
         let mut managed = unsafe { UnifiedBuffer::<u64>::uninitialized(1) }.unwrap();
         let address = managed.as_unified_ptr().as_raw() as u64;
@@ -230,7 +234,7 @@ fn a_kernel_with_no_signature_claims_what_its_own_thread_allocated() {
 }
 
 #[test]
-fn a_kernel_that_may_reach_host_memory_is_never_routine() {
+fn a_kernel_that_may_reach_host_memory_leaves_a_gap_however_often_it_is_launched() {
     alone(|_| {
         let _pinned = LockedBuffer::new(&0_u8, 8).unwrap();
         for image in [

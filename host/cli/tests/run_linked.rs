@@ -34,6 +34,22 @@ fn declarations() -> CudaResult<()> {
     Ok(())
 }
 
+/// Its downloads reach the boundary with the same stack but for one return address.
+#[test]
+fn downloads_from_two_lines() -> CudaResult<()> {
+    gpu_ledger::allow_simulator();
+    let _context = cust::quick_init()?;
+    let (values, mut host) = (DeviceBuffer::from_slice(&[7_u32])?, [0]);
+    for step in 0..100 {
+        values.copy_to(&mut host)?; // each step
+        if step % 25 == 24 {
+            values.copy_to(&mut host)?; // now and then
+        }
+    }
+    assert_eq!(host, [7]);
+    Ok(())
+}
+
 fn own_test(name: &str) -> Run {
     Run::of(std::env::current_exe().unwrap()).args(["--exact", name])
 }
@@ -53,6 +69,29 @@ fn a_violation_names_the_users_line_and_not_custs() {
         "run_linked.rs",
         include_str!("run_linked.rs"),
         "as_host_vec",
+    );
+}
+
+#[test]
+fn a_stack_that_was_seen_before_is_not_taken_for_another() {
+    let outcome = own_test("downloads_from_two_lines")
+        .budget("[total]\ndtoh_calls = 0")
+        .finish();
+    let offenders = outcome.report["violations"][0]["offenders"]
+        .as_array()
+        .unwrap()
+        .iter();
+    let lines = Vec::from_iter(include_str!("run_linked.rs").lines());
+    let found = offenders.map(|site| {
+        let line = lines[site["line"].as_u64().unwrap() as usize - 1];
+        (
+            line.rsplit("// ").next().unwrap(),
+            site["count"].as_u64().unwrap(),
+        )
+    });
+    assert_eq!(
+        Vec::from_iter(found),
+        [("each step", 100), ("now and then", 4)]
     );
 }
 

@@ -6,11 +6,12 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use gpu_ledger_driver::channel::{LIBRARY_FILE, LIBRARY_VARIABLE, Message, loaded_files};
+use gpu_ledger_channel::{LIBRARY_FILE, Message, loaded_files};
+use gpu_ledger_driver::LIBRARY_VARIABLE;
 
-use crate::report;
+use crate::outlet;
 
-/// From then on, the driver's presence says nothing, and only `dlopen` tells.
+/// From then on, the driver's presence says nothing, and only `dlopen` shows a second load.
 static LOADED_BY_BOUNDARY: AtomicBool = AtomicBool::new(false);
 
 thread_local! {
@@ -49,13 +50,13 @@ fn check(path: &Path) {
     let Ok(file) = path.canonicalize() else {
         return;
     };
-    if file != report::own_file() && (names_driver(path) || names_driver(&file)) {
+    if file != outlet::own_file() && (names_driver(path) || names_driver(&file)) {
         report_driver(path);
     }
 }
 
 fn report_driver(path: &Path) {
-    report::send(Message::CannotAudit(Message::clip(&format!(
+    outlet::send(Message::CannotAudit(Message::clip(&format!(
         "it loads the driver as {}, where its calls are not seen; have it load {LIBRARY_FILE} by \
          that name alone, or profile it and use `gpu-ledger check`",
         path.display()

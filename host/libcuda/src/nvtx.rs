@@ -7,9 +7,9 @@ use std::ffi::{CStr, c_char, c_int, c_void};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use gpu_ledger_driver::channel::{Message, monotonic_nanos};
+use gpu_ledger_channel::{Message, monotonic_nanos};
 
-use crate::report;
+use crate::outlet;
 
 /// A domain or a registered string: one more than its place in [`Strings`]. 0 is the default domain.
 type Handle = usize;
@@ -97,7 +97,7 @@ impl Name for *const c_char {
         if self.is_null() {
             return String::new();
         }
-        // SAFETY: it is not null.
+        // SAFETY: non-null (checked above); the caller guarantees the NUL.
         unsafe { CStr::from_ptr(self) }.to_string_lossy().into()
     }
 }
@@ -107,7 +107,7 @@ impl Name for Wide {
         if self.is_null() {
             return String::new();
         }
-        // SAFETY: it is not null, and so ends in a NUL.
+        // SAFETY: non-null (checked above); the caller guarantees the NUL.
         let units = unsafe { std::slice::from_raw_parts(self.cast::<u32>(), libc::wcslen(self)) };
         let decode = |&unit| char::from_u32(unit).unwrap_or(char::REPLACEMENT_CHARACTER);
         units.iter().map(decode).collect()
@@ -181,13 +181,13 @@ unsafe extern "C" fn start<N: Name>(name: N) -> u64 {
     // SAFETY: passed on from the caller.
     let name = unsafe { name.text() };
     let (name, at) = (Message::clip(&name), monotonic_nanos());
-    report::send(Message::Open { range, name, at });
+    outlet::send(Message::Open { range, name, at });
     range
 }
 
 extern "C" fn end(range: u64) {
     let at = monotonic_nanos();
-    report::send(Message::Close { range, at });
+    outlet::send(Message::Close { range, at });
 }
 
 unsafe extern "C" fn domain_start(_domain: Handle, name: *const Attributes) -> u64 {

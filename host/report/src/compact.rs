@@ -32,7 +32,7 @@ impl<T: ?Sized + Hash + Eq> Interner<T> {
 }
 
 /// An API call at one place in a program. The fields are those of [`CallSite`].
-#[derive(Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
 #[allow(missing_docs)]
 pub struct Site {
     pub call: Arc<str>,

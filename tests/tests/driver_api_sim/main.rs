@@ -8,9 +8,9 @@
 
 mod arguments;
 mod ordering;
+mod pending;
 #[path = "../raw/mod.rs"]
 mod raw;
-mod unheard;
 
 use std::ffi::c_void;
 use std::ptr::null_mut;

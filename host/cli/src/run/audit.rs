@@ -5,8 +5,8 @@ use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 
+use gpu_ledger_channel::monotonic_nanos;
 use gpu_ledger_core::{CounterSet, Gap, Verdict};
-use gpu_ledger_driver::channel::monotonic_nanos;
 use gpu_ledger_report::source::{CompactWindow, WindowCap};
 use gpu_ledger_report::{BudgetFile, Event, Evidence, Report, Span, WindowReport};
 

@@ -5,8 +5,7 @@ use std::process::Command;
 
 use anyhow::Result;
 use gpu_ledger::cust;
-use gpu_ledger_driver::Backend;
-use gpu_ledger_driver::channel::{DEVICE_VARIABLE, LIBRARY_VARIABLE, driver_path};
+use gpu_ledger_driver::{Backend, DEVICE_VARIABLE, LIBRARY_VARIABLE, driver_path};
 
 pub(super) struct Device {
     pub(super) simulated: bool,

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, bail, ensure};
-use gpu_ledger_driver::channel::{FOLDER_VARIABLE, LIBRARY_FILE, LOCK_FILE};
+use gpu_ledger_channel::{FOLDER_VARIABLE, LIBRARY_FILE, LOCK_FILE};
 use rustix::fs::StatVfsMountFlags;
 use rustix::mm::{Advice, madvise};
 use tempfile::TempDir;

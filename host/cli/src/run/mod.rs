@@ -6,6 +6,7 @@ mod folder;
 mod process;
 mod process_tree;
 mod rings;
+mod sites;
 
 use std::ffi::OsString;
 use std::io::Write;
@@ -13,7 +14,7 @@ use std::process::{Command, ExitCode};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use gpu_ledger_driver::channel::CALLERS_VARIABLE;
+use gpu_ledger_channel::CALLERS_VARIABLE;
 
 use self::audit::Audit;
 use self::device::Device;

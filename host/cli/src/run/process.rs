@@ -4,14 +4,14 @@ use std::collections::HashMap;
 use std::fmt;
 use std::sync::Arc;
 
+use gpu_ledger_channel::{CallGap, Message};
 use gpu_ledger_core::{Counter, CounterSet, Gap, Op};
 use gpu_ledger_driver::Signal;
-use gpu_ledger_driver::channel::{Caller, Message};
 use gpu_ledger_report::source::{Accumulator, Call, CompactWindow, Interner, Site};
 use gpu_ledger_report::{Event, Span};
-use indexmap::{Equivalent, IndexMap};
 
 use super::audit::Audit;
+use super::sites::{LAST_CALLER, Sites};
 
 /// How a process ended.
 pub(super) enum End {
@@ -37,7 +37,7 @@ pub(super) struct Process {
     unseen_calls: Option<Gap>,
     names: Interner<str>,
     kernels: HashMap<u32, Arc<str>>,
-    sites: IndexMap<SiteKey<Box<str>>, Arc<Site>, foldhash::fast::RandomState>,
+    sites: Sites,
     occurrences: HashMap<Arc<str>, u64>,
     whole: Accumulator,
     /// The open ranges, each with its NVTX id.
@@ -46,16 +46,6 @@ pub(super) struct Process {
     closed: Vec<CompactWindow>,
     /// The closed ranges in which the last call began, each taken out of `closed` at this index.
     reopened: Vec<(usize, Accumulator)>,
-}
-
-/// A call's name, file, function and line, as a message has them. It is looked up with borrowed texts.
-#[derive(PartialEq, Eq, Hash)]
-struct SiteKey<T>([Option<T>; 3], Option<u32>);
-
-impl Equivalent<SiteKey<Box<str>>> for SiteKey<&str> {
-    fn equivalent(&self, key: &SiteKey<Box<str>>) -> bool {
-        self.1 == key.1 && self.0 == key.0.each_ref().map(Option::as_deref)
-    }
 }
 
 impl Process {
@@ -72,6 +62,7 @@ impl Process {
                 // After an `exec`, ids start anew.
                 self.close_all(audit.latest);
                 self.kernels.clear();
+                self.sites.forget_ids();
                 self.drop_launches();
                 self.program = name.into();
             }
@@ -88,9 +79,38 @@ impl Process {
                 nanos,
                 caller,
             } => {
-                let site = self.site(name, caller, audit);
-                let start_nanos = audit.offset(start);
-                self.call(&site, op, Span { start_nanos, nanos }, audit);
+                if let Some(caller) = caller {
+                    let place = place(
+                        Some(caller.file),
+                        [Some(caller.line), None],
+                        caller.function,
+                        audit,
+                    );
+                    self.sites.describe(LAST_CALLER, place);
+                }
+                let site = self.sites.get(name, caller.map(|_| LAST_CALLER));
+                self.call(&site, Some(op), &[], (start, nanos), audit);
+            }
+            Message::Caller {
+                id,
+                file,
+                line,
+                column,
+                function,
+            } => {
+                self.sites
+                    .describe(id, place(file, [line, column], function, audit));
+            }
+            Message::Record {
+                name,
+                op,
+                start,
+                nanos,
+                caller,
+                gaps,
+            } => {
+                let site = self.sites.get(name, caller);
+                self.call(&site, op, &gaps, (start, nanos), audit);
             }
             Message::Kernel { id, name } => drop(self.kernels.insert(id, self.names.intern(name))),
             Message::Gap {
@@ -141,28 +161,17 @@ impl Process {
         audit.lose_records(format!("The records of {self} are damaged."));
     }
 
-    fn site(&mut self, call: &str, caller: Option<Caller<'_>>, audit: &Audit) -> Arc<Site> {
-        let (file, line) = caller.map(|caller| (caller.file, caller.line)).unzip();
-        let function = caller.and_then(|caller| caller.function);
-        let texts = [Some(call), file, function];
-        if let Some(site) = self.sites.get(&SiteKey(texts, line)) {
-            return site.clone();
-        }
-        let site = Arc::new(Site {
-            call: call.into(),
-            file: file.map(|file| audit.shorten(file)),
-            line,
-            column: None,
-            function: function.map(String::from),
-        });
-        let key = SiteKey(texts.map(|text| text.map(Box::from)), line);
-        self.sites.entry(key).or_insert(site).clone()
-    }
-
     /// A call belongs to the ranges in which it began. It is reported when it returns, and by then
     /// another thread may have closed them.
-    fn call(&mut self, site: &Arc<Site>, op: Op, span: Span, audit: &mut Audit) {
-        let start = span.start_nanos;
+    fn call(
+        &mut self,
+        site: &Arc<Site>,
+        op: Option<Op>,
+        gaps: &[CallGap],
+        (start, nanos): (u64, u64),
+        audit: &mut Audit,
+    ) {
+        let start = audit.offset(start);
         self.close_reopened();
         for (index, window) in self.closed.iter_mut().enumerate().rev() {
             let Span { start_nanos, nanos } = window.span.unwrap_or_default();
@@ -175,19 +184,40 @@ impl Process {
         }
 
         let name = match op {
-            Op::Launch { kernel, .. } => {
+            Some(Op::Launch { kernel, .. }) => {
                 let unnamed = || self.names.intern("(other kernels)");
                 self.kernels.entry(kernel).or_insert_with(unnamed).clone()
             }
             _ => site.call.clone(),
         };
-        let (ops, gaps) = (&[(op, &name)], &[]);
+        let named = op.map(|op| (op, &name));
         self.for_current(|open| {
             if open.window.span.unwrap_or_default().start_nanos <= start {
-                open.record(Call { site, ops, gaps });
+                open.record(Call {
+                    site,
+                    ops: named.as_slice(),
+                    gaps: &[],
+                });
+                for CallGap {
+                    gap,
+                    counters,
+                    detail,
+                } in gaps
+                {
+                    open.window.note_gap(*gap, *counters, &**detail);
+                }
             }
         });
-        audit.add_event(Event::new(op, name, span));
+        if let Some(op) = op {
+            audit.add_event(Event::new(
+                op,
+                name,
+                Span {
+                    start_nanos: start,
+                    nanos,
+                },
+            ));
+        }
     }
 
     /// Applies `change` to the whole process, and to the ranges that the last call concerns.
@@ -273,6 +303,21 @@ impl Process {
     }
 }
 
+fn place(
+    file: Option<&str>,
+    [line, column]: [Option<u32>; 2],
+    function: Option<&str>,
+    audit: &Audit,
+) -> Site {
+    Site {
+        file: file.map(|file| audit.shorten(file)),
+        line,
+        column,
+        function: function.map(String::from),
+        ..Site::default()
+    }
+}
+
 fn close(range: Accumulator, at: u64) -> CompactWindow {
     let mut window = range.finish();
     let span = window.span.get_or_insert_default();
@@ -288,8 +333,8 @@ impl fmt::Display for Process {
 
 #[cfg(test)]
 mod tests {
+    use gpu_ledger_channel::monotonic_nanos;
     use gpu_ledger_core::Direction;
-    use gpu_ledger_driver::channel::monotonic_nanos;
 
     use super::super::device::Device;
     use super::*;

@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::{fs, io};
 
-use gpu_ledger_driver::channel::Message;
-use gpu_ledger_driver::channel::ring::{Ring, Writer};
+use gpu_ledger_channel::{Message, Ring, Writer};
 
 use super::audit::Audit;
 use super::process::{End, Process};

@@ -1,83 +1,92 @@
-//! Finds NVIDIA's driver, and tells one that is absent from one that is broken.
+//! Finds NVIDIA's driver, and distinguishes one that is absent from one that is broken.
 
 use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 use std::sync::OnceLock;
 
+use gpu_ledger_abi::{Ptr, Refuse, Status, Table, status};
+use gpu_ledger_channel::{file_of, loading_driver};
 use libloading::Library;
 use libloading::os::unix;
 
-use super::StartError;
-use crate::entry_points::Tables;
-use crate::{CallError, channel, status};
+use super::driver::{Driver, Drivers};
+use super::error::{CallError, StartError};
 
 /// Names the driver's library, in place of `libcuda.so.1`.
 pub const LIBRARY_VARIABLE: &str = "GPU_LEDGER_LIBCUDA";
 const LIBRARY: &str = "libcuda.so.1";
 
 /// Exported only by our own `libcuda.so.1`. Forwarding to that would count each call twice.
-const MARKER: &[u8] = b"gpu_ledger_boundary\0";
+const MARKER: &str = "gpu_ledger_boundary";
 
 static LOADED_BY_ANOTHER: OnceLock<bool> = OnceLock::new();
 
 /// Loads and starts NVIDIA's driver without choosing it, and returns the CUDA version that it
 /// supports, as `1000 * major + 10 * minor`.
 pub fn probe_nvidia() -> Result<i32, StartError> {
-    let driver = load()?.legacy;
+    let driver = &load()?[0];
     let mut version = 0;
     // SAFETY: the pointer is to a live `i32`.
     let code = unsafe { (driver.cuDriverGetVersion)(&mut version) };
-    CallError::check("cuDriverGetVersion", code).map_err(|error| broken(error.to_string()))?;
+    (driver.check("cuDriverGetVersion", code)).map_err(|error| broken(error.to_string()))?;
     Ok(version)
 }
 
 /// The file of NVIDIA's driver, if this process has loaded it.
 pub fn driver_path() -> Option<PathBuf> {
-    let library = loaded()?;
-    // SAFETY: the address is only looked up.
-    let function = *unsafe { library.get::<*const ()>(b"cuInit\0") }.ok()?;
-    std::path::absolute(crate::clients::file_of(function)?).ok()
+    std::path::absolute(file_of(find(&loaded()?, "cuInit")?.cast())?).ok()
 }
 
 /// Loads the driver, and does not start it.
-pub(super) fn open() -> Result<Tables, StartError> {
-    LOADED_BY_ANOTHER.get_or_init(|| loaded().is_some());
-    let _own = channel::loading_driver();
+pub(super) fn open() -> Result<Box<Drivers>, StartError> {
+    LOADED_BY_ANOTHER.get_or_init(is_loaded);
     let name = library_name();
     let absent = || StartError::NoDriver {
         library: LIBRARY.into(),
     };
     // SAFETY: loading runs the library's initialisers; it is the machine's CUDA driver.
-    let library = match unsafe { Library::new(&name) } {
+    let library = match loading_driver(|| unsafe { Library::new(&name) }) {
         // A driver cannot be unloaded once it has started threads.
         Ok(library) => Box::leak(Box::new(library)),
         // A library that was named on purpose and is missing is a mistake, not an absence.
         Err(error) if name == LIBRARY && says_absent(&error.to_string()) => return Err(absent()),
         Err(error) => return Err(broken(error.to_string())),
     };
-    if exports(library, MARKER) {
+    if find(library, MARKER).is_some() {
         return Err(absent());
     }
-    if !exports(library, b"cuInit\0") {
+    if find(library, "cuInit").is_none() {
         return Err(broken("it has no cuInit".into()));
     }
-    // SAFETY: it is a CUDA driver, and was leaked above.
-    Ok(unsafe { Tables::of(library) })
+    Ok(Box::new([false, true].map(|per_thread| {
+        let mut table = Table::refusing::<Missing>();
+        // SAFETY: it is a CUDA driver, and was leaked above.
+        unsafe { table.resolve(per_thread, &|symbol| find(library, symbol)) };
+        Driver::new(table, None)
+    })))
 }
 
-pub(super) fn load() -> Result<Tables, StartError> {
-    let tables = open()?;
-    let _own = channel::loading_driver();
-    let driver = &tables.legacy;
-    let mut devices = 0;
-    // SAFETY: the one pointer is to a live `i32`.
-    let started = unsafe {
-        CallError::check("cuInit", (driver.cuInit)(0)).and_then(|()| {
-            CallError::check("cuDeviceGetCount", (driver.cuDeviceGetCount)(&mut devices))
+/// Stands in for the entry points that an older driver lacks.
+struct Missing;
+
+impl Refuse for Missing {
+    fn refuse(_: &'static str) -> Status {
+        status::NOT_SUPPORTED
+    }
+}
+
+pub(super) fn load() -> Result<Box<Drivers>, StartError> {
+    let drivers = open()?;
+    let (driver, mut devices) = (&drivers[0], 0);
+    let started = loading_driver(|| {
+        driver.init()?;
+        // SAFETY: the pointer is to a live `i32`.
+        driver.check("cuDeviceGetCount", unsafe {
+            (driver.cuDeviceGetCount)(&mut devices)
         })
-    };
+    });
     match started {
-        Ok(()) if devices > 0 => Ok(tables),
+        Ok(()) if devices > 0 => Ok(drivers),
         Ok(())
         | Err(CallError {
             code: status::NO_DEVICE,
@@ -87,27 +96,27 @@ pub(super) fn load() -> Result<Tables, StartError> {
     }
 }
 
-/// Whether something else in the process loaded the driver, and so may call it unseen. Once we have
-/// loaded it too, a later client leaves no trace.
-pub(crate) fn was_loaded_by_another() -> bool {
-    match (LOADED_BY_ANOTHER.get(), super::backend()) {
-        (Some(&earlier), Some(super::Backend::Cuda)) => earlier,
-        _ => loaded().is_some(),
-    }
+/// Whether the driver was in the process before the boundary first opened it.
+pub(super) fn was_loaded_first_by_another() -> bool {
+    LOADED_BY_ANOTHER.get() == Some(&true)
 }
 
-/// NVIDIA's driver, if it is in the process.
+pub(super) fn is_loaded() -> bool {
+    loaded().is_some()
+}
+
 fn loaded() -> Option<Library> {
-    let _own = channel::loading_driver();
+    let flags = libc::RTLD_NOLOAD | unix::RTLD_LAZY;
     // SAFETY: with `RTLD_NOLOAD` nothing is loaded, so no initialiser runs.
-    let loaded =
-        unsafe { unix::Library::open(Some(library_name()), libc::RTLD_NOLOAD | unix::RTLD_LAZY) };
-    Some(loaded.ok()?.into()).filter(|library| !exports(library, MARKER))
+    let loaded = loading_driver(|| unsafe { unix::Library::open(Some(library_name()), flags) });
+    Some(loaded.ok()?.into()).filter(|library| find(library, MARKER).is_none())
 }
 
-fn exports(library: &Library, symbol: &[u8]) -> bool {
-    // SAFETY: the address is not used.
-    unsafe { library.get::<*const ()>(symbol) }.is_ok()
+fn find(library: &Library, symbol: &str) -> Option<Ptr> {
+    // SAFETY: any symbol may be read as an address.
+    unsafe { library.get::<Ptr>(symbol.as_bytes()) }
+        .ok()
+        .map(|address| *address)
 }
 
 fn library_name() -> OsString {

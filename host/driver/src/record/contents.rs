@@ -1,4 +1,4 @@
-//! Notices bytes that cross the bus twice, by their hash.
+//! Finds bytes that cross the bus twice, by their hash.
 
 use std::hash::{DefaultHasher, Hasher};
 

@@ -3,9 +3,11 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crate::abi::Handle;
-use crate::channel;
-use crate::signature::{Parameter, Signatures};
+use gpu_ledger_abi::Handle;
+use gpu_ledger_channel::{self as channel, Message};
+use indexmap::IndexSet;
+
+use super::signature::{Parameter, Signatures};
 
 /// Kernels with further names, and those whose name is unknown, share [`OTHER`].
 pub(super) const MAX_KERNEL_IDS: usize = if cfg!(all(test, loom)) { 2 } else { 1024 };
@@ -20,7 +22,7 @@ pub(crate) struct Kernel {
     /// Every place in the parameters that is wide enough for an address.
     pub(crate) words: Vec<Word>,
     pub(crate) has_managed_globals: bool,
-    module: Handle,
+    pub(crate) module: Handle,
 }
 
 impl Kernel {
@@ -37,48 +39,57 @@ pub(crate) struct Word {
     pub(crate) in_buffer: usize,
 }
 
+#[derive(Default)]
+struct Module {
+    context: Handle,
+    signatures: Signatures,
+    /// Those that were looked up. A handle may since have been given to another module's.
+    functions: Vec<Handle>,
+}
+
+#[derive(Default)]
 pub(crate) struct Kernels {
-    /// Each with its context.
-    modules: BTreeMap<Handle, (Handle, Signatures)>,
+    modules: BTreeMap<Handle, Module>,
     functions: BTreeMap<Handle, Arc<Kernel>>,
     /// The name of id `n` is at `n - 1`.
-    names: Vec<String>,
+    names: IndexSet<String>,
 }
 
 impl Kernels {
-    pub(super) const fn new() -> Self {
-        Self {
-            modules: BTreeMap::new(),
-            functions: BTreeMap::new(),
-            names: Vec::new(),
-        }
-    }
-
-    pub(crate) fn add_module(&mut self, module: Handle, context: Handle, signatures: Signatures) {
-        self.remove_module(module);
-        self.modules.insert(module, (context, signatures));
+    pub(crate) fn add_module(&mut self, handle: Handle, context: Handle, signatures: Signatures) {
+        self.remove_module(handle);
+        let module = self.modules.entry(handle).or_default();
+        (module.context, module.signatures) = (context, signatures);
     }
 
     pub(crate) fn remove_module(&mut self, module: Handle) {
-        self.modules.remove(&module);
-        self.functions.retain(|_, kernel| kernel.module != module);
+        for function in self.modules.remove(&module).unwrap_or_default().functions {
+            if self.get(function).module == module {
+                self.functions.remove(&function);
+            }
+        }
     }
 
     pub(super) fn remove_context(&mut self, context: Handle) {
-        self.modules.retain(|_, (owner, _)| *owner != context);
-        self.functions
-            .retain(|_, kernel| self.modules.contains_key(&kernel.module));
+        let owned = self
+            .modules
+            .iter()
+            .filter(|(_, module)| module.context == context);
+        for module in Vec::from_iter(owned.map(|(&handle, _)| handle)) {
+            self.remove_module(module);
+        }
     }
 
-    pub(crate) fn has_function(&self, function: Handle, module: Handle, name: &str) -> bool {
-        self.functions
-            .get(&function)
-            .is_some_and(|kernel| kernel.is(module, name))
+    /// Makes `function` a second handle for `kernel`.
+    pub(crate) fn add_alias(&mut self, function: Handle, kernel: Arc<Kernel>) {
+        let module = self.modules.entry(kernel.module).or_default();
+        module.functions.push(function);
+        self.functions.insert(function, kernel);
     }
 
     pub(crate) fn add_function(&mut self, function: Handle, module: Handle, name: &str) {
         let id = self.id_of(name);
-        let signatures = self.modules.get(&module).map(|(_, signatures)| signatures);
+        let signatures = self.modules.get(&module).map(|known| &known.signatures);
         let parameters = signatures
             .and_then(|known| known.kernels.get(name))
             .cloned();
@@ -95,7 +106,7 @@ impl Kernels {
             has_managed_globals: signatures.is_some_and(|known| known.has_managed_globals),
             module,
         };
-        self.functions.insert(function, Arc::new(kernel));
+        self.add_alias(function, Arc::new(kernel));
     }
 
     pub(crate) fn get(&self, function: Handle) -> Arc<Kernel> {
@@ -105,20 +116,23 @@ impl Kernels {
     pub(super) fn name(&self, id: u32) -> &str {
         let name = id
             .checked_sub(1)
-            .and_then(|index| self.names.get(index as usize));
+            .and_then(|index| self.names.get_index(index as usize));
         name.map_or("(other kernels)", String::as_str)
     }
 
     fn id_of(&mut self, name: &str) -> u32 {
-        if let Some(index) = self.names.iter().position(|known| known == name) {
+        if let Some(index) = self.names.get_index_of(name) {
             return index as u32 + 1;
         }
         if self.names.len() + 1 == MAX_KERNEL_IDS {
             return OTHER;
         }
-        self.names.push(name.to_owned());
+        self.names.insert(name.to_owned());
         let id = self.names.len() as u32;
-        channel::name_kernel(id, name);
+        if let Some(connection) = channel::connection() {
+            let (id, name) = (connection.unique(id), Message::clip(name));
+            channel::send(&Message::Kernel { id, name });
+        }
         id
     }
 }
@@ -140,21 +154,21 @@ mod tests {
     #[test]
     fn a_function_dies_with_its_own_module() {
         let [first, second, function, other] = [1, 2, 3, 4].map(Handle);
-        let mut kernels = Kernels::new();
+        let mut kernels = Kernels::default();
         kernels.add_function(function, first, "k");
         kernels.add_function(other, second, "k");
-        assert!(kernels.has_function(function, first, "k"));
-        assert!(!kernels.has_function(function, second, "k"));
-        assert!(!kernels.has_function(function, first, "l"));
+        assert!(kernels.get(function).is(first, "k"));
+        assert!(!kernels.get(function).is(second, "k"));
+        assert!(!kernels.get(function).is(first, "l"));
 
         kernels.remove_module(first);
-        assert!(!kernels.has_function(function, first, "k"));
-        assert!(kernels.has_function(other, second, "k"));
+        assert!(!kernels.get(function).is(first, "k"));
+        assert!(kernels.get(other).is(second, "k"));
     }
 
     #[test]
     fn each_name_has_an_id_until_they_run_out() {
-        let mut kernels = Kernels::new();
+        let mut kernels = Kernels::default();
         for _ in 0..2 {
             let ids = (1..=MAX_KERNEL_IDS).map(|name| kernels.id_of(&name.to_string()));
             assert!(ids.eq((1..MAX_KERNEL_IDS as u32).chain([OTHER])));

@@ -2,12 +2,15 @@
 
 use std::sync::Arc;
 
-use gpu_ledger_core::{Budget, Counter, Direction, Gap, Op};
+use gpu_ledger_abi::{Handle, Kind};
+use gpu_ledger_core::{Budget, Counter, CounterSet, Direction, Gap, Op};
 use loom::thread::{Builder, JoinHandle};
 
-use super::account::Account;
-use super::{Kind, Options, Recording, Thread, change_world};
-use crate::abi::Handle;
+use super::options::Options;
+use super::recording::Recording;
+use super::shared::{change_shared, shared};
+use super::thread::ThreadState;
+use super::window::OpenWindow;
 
 const DOWNLOAD: Op = Op::blocking_copy(Direction::DeviceToHost, 8);
 const LAUNCH: Op = Op::Launch {
@@ -26,44 +29,42 @@ fn model(test: fn()) {
     model.check(move || spawn(test).join().unwrap());
 }
 
-fn open(options: Options) -> Arc<Account> {
-    let account = Arc::new(Account::new(options, Vec::new()));
-    change_world().open(Arc::clone(&account));
-    account
+fn open(options: Options) -> Arc<OpenWindow> {
+    let window = Arc::new(OpenWindow::new(options, Vec::new()));
+    change_shared().open(Arc::clone(&window));
+    window
 }
 
-fn close(account: &Arc<Account>) -> Recording {
-    let mut world = change_world();
-    world.close(account);
-    account.close().0
+fn close(window: &Arc<OpenWindow>) -> Recording {
+    let mut shared = change_shared();
+    shared.close(window);
+    window.close().0
 }
 
 /// Joins, does `op` and leaves, as a worker does.
-fn visit(account: &Arc<Account>, op: Op) {
-    let lane = account.add_lane(None);
-    if !account.try_record(&lane, op) {
-        account.record(&lane, "call", op);
-    }
-    account.retire(&lane);
+fn visit(window: &Arc<OpenWindow>, op: Op) {
+    let counters = window.add_thread(None);
+    window.record(&counters, "call", op, true);
+    window.retire(&counters);
 }
 
-fn visitor(account: &Arc<Account>, op: Op) -> JoinHandle<()> {
-    let account = Arc::clone(account);
-    spawn(move || visit(&account, op))
+fn visitor(window: &Arc<OpenWindow>, op: Op) -> JoinHandle<()> {
+    let window = Arc::clone(window);
+    spawn(move || visit(&window, op))
 }
 
 #[test]
 fn two_workers_that_break_a_limit_only_together_are_both_counted() {
     model(|| {
         let budget = Budget::new().max(Counter::DtohCalls, 1);
-        let account = open(Options {
+        let window = open(Options {
             budget,
             ..Options::default()
         });
-        let worker = visitor(&account, DOWNLOAD);
-        visit(&account, DOWNLOAD);
+        let worker = visitor(&window, DOWNLOAD);
+        visit(&window, DOWNLOAD);
         worker.join().unwrap();
-        let totals = *close(&account).tally.totals();
+        let totals = *close(&window).tally.totals();
         assert_eq!((totals.dtoh_calls, totals.dtoh_bytes), (2, 16));
     });
 }
@@ -71,35 +72,35 @@ fn two_workers_that_break_a_limit_only_together_are_both_counted() {
 #[test]
 fn a_download_is_one_round_trip_however_many_threads_launch_after_it() {
     model(|| {
-        let account = open(Options::default());
-        visit(&account, DOWNLOAD);
-        let worker = visitor(&account, LAUNCH);
-        visit(&account, LAUNCH);
+        let window = open(Options::default());
+        visit(&window, DOWNLOAD);
+        let worker = visitor(&window, LAUNCH);
+        visit(&window, LAUNCH);
         worker.join().unwrap();
-        assert_eq!(close(&account).tally.totals().round_trips, 1);
+        assert_eq!(close(&window).tally.totals().round_trips, 1);
     });
 }
 
 #[test]
 fn a_worker_that_leaves_during_the_close_is_counted_exactly_once() {
     model(|| {
-        let account = open(Options::default());
-        let lane = account.add_lane(None);
-        account.record(&lane, "call", DOWNLOAD);
-        let leaving = Arc::clone(&account);
-        let worker = spawn(move || leaving.retire(&lane));
-        assert_eq!(close(&account).tally.totals().dtoh_calls, 1);
+        let window = open(Options::default());
+        let counters = window.add_thread(None);
+        window.record(&counters, "call", DOWNLOAD, true);
+        let leaving = Arc::clone(&window);
+        let worker = spawn(move || leaving.retire(&counters));
+        assert_eq!(close(&window).tally.totals().dtoh_calls, 1);
         worker.join().unwrap();
     });
 }
 
 #[test]
-fn a_thread_with_an_old_view_finds_a_new_process_wide_window() {
+fn a_thread_with_an_old_cache_finds_a_new_process_wide_window() {
     model(|| {
-        let mut thread = Thread::new();
+        let mut thread = ThreadState::new();
         let other = spawn(|| drop(open(Options::default())));
         thread.refresh();
-        let account = open(Options {
+        let window = open(Options {
             process_wide: true,
             ..Options::default()
         });
@@ -110,27 +111,26 @@ fn a_thread_with_an_old_view_finds_a_new_process_wide_window() {
         [other, worker]
             .into_iter()
             .for_each(|thread| thread.join().unwrap());
-        assert_eq!(close(&account).tally.totals().cpu_fallbacks, 1);
+        assert_eq!(close(&window).tally.totals().cpu_fallbacks, 1);
     });
 }
 
 #[test]
 fn an_outsiders_copy_and_a_launch_meet_in_either_order() {
     model(|| {
-        change_world()
+        let region = change_shared()
             .regions
             .add(8192..9000, Kind::Device, Handle::NULL, 0);
-        let region = change_world().regions.find(8192).unwrap().id;
-        let account = open(Options::default());
+        let window = open(Options::default());
         let outsider = spawn(|| {
-            let mut thread = Thread::new();
+            let mut thread = ThreadState::new();
             thread.refresh();
-            thread.copied(8200, DOWNLOAD);
+            thread.note_copy(8200, DOWNLOAD);
         });
-        super::world().launched(region, |_| true);
+        shared().note_use(&region, |_| (true, CounterSet::EMPTY));
         outsider.join().unwrap();
         assert!(
-            close(&account)
+            close(&window)
                 .tally
                 .gaps()
                 .get(Gap::UnjoinedThread)

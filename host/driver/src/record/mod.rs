@@ -1,40 +1,62 @@
-//! Keeps the counts.
+//! Makes each call and keeps the counts.
 //!
-//! An open window is an [`account::Account`]. Each thread that it covers counts into a
-//! [`lane::Lane`] of its own, which no other thread writes, so a call takes no lock. What all
-//! threads share (allocations, kernels, the open windows) is the [`world::World`], behind one lock
-//! and a version number. A [`thread::Thread`] keeps a view of it, and takes the lock only when the
-//! version has moved or an address is new to it.
+//! An open window is an `OpenWindow`. Each thread that it covers counts into `ThreadCounters` of its
+//! own, which no other thread writes. What all threads share (allocations, kernels, the open windows)
+//! is the `SharedState`, behind one lock. `fast_path` says when a call needs no lock.
 
-mod account;
+mod caller;
 mod contents;
+mod counters;
+mod declare;
+mod failure;
+mod fast_path;
+mod intercepted;
 mod kernels;
-mod lane;
+mod local;
 #[cfg(all(test, loom))]
 mod loom_tests;
+mod member;
+mod memory_use;
+mod options;
+mod outlet;
+mod pending;
 mod recorder;
 mod recording;
 mod regions;
+mod shared;
+mod signature;
+mod stack_cache;
+mod sync;
+mod telemetry;
 mod thread;
 mod timer;
-mod view;
-mod world;
+mod window;
 
+pub use caller::Caller;
+pub(crate) use declare::in_metadata;
+pub use declare::{cpu_fallback, launch_metadata, telemetry_record_cpu_fallback, telemetry_with};
+pub use failure::last_error;
+pub(crate) use failure::{note_failure, note_panic};
+pub use fast_path::set_fast_path;
+pub(crate) use intercepted::Intercepted;
 pub(crate) use kernels::Word;
-pub use recorder::{Exemption, Membership, Options, Recorder, RecorderHandle};
+pub(crate) use local::with_thread;
+pub use options::Options;
+pub(crate) use pending::{finish_launches_at_exit, poll_pending_launches};
+pub use recorder::{Exemption, Membership, Recorder, RecorderHandle};
 pub use recording::{
     KernelRecord, KernelTimes, Offender, Recording, Signal, Signals, Timeline, TimelineEntry,
     TimingError,
 };
-pub(crate) use regions::Kind;
-pub(crate) use thread::{Thread, local, with_settled_thread, with_thread};
-pub(crate) use world::{add_watcher, change_world, is_watched, lose_records, world};
-
-/// Has the compiler lay out the code for `true` with no jump.
-#[inline(always)]
-pub(crate) const fn likely(condition: bool) -> bool {
-    if !condition {
-        std::hint::cold_path();
-    }
-    condition
-}
+pub use shared::parameter_list;
+pub(crate) use shared::{change_shared, drain_timers, shared};
+pub use signature::Parameter;
+pub(crate) use signature::Signatures;
+pub use sync::locks_taken;
+pub(crate) use telemetry::{observe_handle, set_current_device};
+pub use telemetry::{
+    telemetry_merge, telemetry_record_d2h, telemetry_record_factorization, telemetry_record_h2d,
+    telemetry_record_handle_creation, telemetry_record_kernel_launch, telemetry_reset,
+    telemetry_snapshot,
+};
+pub(crate) use thread::ThreadState;

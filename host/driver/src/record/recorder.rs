@@ -3,51 +3,17 @@
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use gpu_ledger_core::{Budget, Counter, CounterSet, Gap, Gaps, Tally, Totals};
+use gpu_ledger_core::{Counter, CounterSet, Gap, Gaps, Tally, Totals};
 
-use super::account::Account;
-use super::lane::Lane;
+use super::counters::ThreadCounters;
+use super::local::with_thread;
+use super::options::Options;
+use super::recording::{KernelRecord, Recording, Signal, TimingError};
+use super::shared::{change_shared, shared};
+use super::sync::lock;
 use super::timer::Results;
-use super::{KernelRecord, Recording, Signal, TimingError, change_world, with_thread, world};
-use crate::clients::other_clients;
-use crate::sync::lock;
-use crate::{Backend, backend};
-
-/// What a [`Recorder`] does besides counting.
-#[derive(Debug, Clone, Default)]
-#[non_exhaustive]
-pub struct Options {
-    /// The window's name, for the message of a denied call.
-    pub name: String,
-    /// Calls beyond its maximums are kept as offenders.
-    pub budget: Budget,
-    /// Fail those calls instead of making them.
-    pub deny: bool,
-    /// Cover every thread, not only the opener and those that join.
-    pub process_wide: bool,
-    /// Put each launch between two events.
-    pub time_kernels: bool,
-    /// Hash what is copied, to notice repeats.
-    pub hash_contents: bool,
-    /// How many calls to keep with their times, up to 2^20.
-    pub timeline: usize,
-    /// Whether it follows on from a window that ended after a download, so that its first launch
-    /// is a round trip.
-    pub after_download: bool,
-}
-
-impl Options {
-    /// The most calls that a timeline keeps.
-    const MAX_TIMELINE: usize = 1 << 20;
-
-    pub(super) fn timeline_capacity(&self) -> usize {
-        self.timeline.min(Self::MAX_TIMELINE)
-    }
-
-    pub(super) fn needs_attention(&self) -> bool {
-        self.deny || self.time_kernels || self.hash_contents || self.timeline != 0
-    }
-}
+use super::window::OpenWindow;
+use crate::backend::{self, Backend, backend, other_clients};
 
 /// Records the driver calls of this thread and of those that join it. Dropped, it records nothing.
 pub struct Recorder {
@@ -58,48 +24,48 @@ pub struct Recorder {
 /// Lets another thread join a [`Recorder`], and with it those that were open around it.
 #[derive(Clone)]
 pub struct RecorderHandle {
-    own: Arc<Account>,
-    with_enclosing: Arc<[Arc<Account>]>,
+    own: Arc<OpenWindow>,
+    with_enclosing: Arc<[Arc<OpenWindow>]>,
 }
 
 /// While this lives, its thread's calls are recorded.
 #[must_use = "the thread leaves the window when this is dropped"]
 pub struct Membership {
     /// A rayon thread may take up a joined job while it waits inside an exemption.
-    _suspended_exemptions: Vec<Detour>,
-    _seat: Seat,
+    _suspended_exemptions: Vec<Redirect>,
+    _enrolment: Enrolment,
 }
 
 /// A thread's place in some windows.
-struct Seat {
-    accounts: Arc<[Arc<Account>]>,
+struct Enrolment {
+    windows: Arc<[Arc<OpenWindow>]>,
     stays_on_its_thread: PhantomData<*const ()>,
 }
 
-/// A lane that a thread counts on for a while, in place of another.
-struct Detour {
-    account: Arc<Account>,
-    lane: Arc<Lane>,
-    replaced: Option<Arc<Lane>>,
+/// Counters that a thread uses for a while, in place of its own.
+struct Redirect {
+    window: Arc<OpenWindow>,
+    counters: Arc<ThreadCounters>,
+    replaced: Option<Arc<ThreadCounters>>,
 }
 
 /// While this lives, its thread's calls are recorded apart, under a name. Several on one thread
 /// must be dropped in the reverse order of their making.
 #[must_use = "the exemption ends when this is dropped"]
 pub struct Exemption {
-    _detour: Detour,
-    _seat: Seat,
+    _redirect: Redirect,
+    _enrolment: Enrolment,
 }
 
 impl Recorder {
     /// Starts recording.
     pub fn open(options: Options) -> Self {
-        let enclosing = with_thread(|thread| thread.accounts().map(Arc::downgrade).collect());
-        let own = Arc::new(Account::new(options, enclosing));
-        change_world().open(Arc::clone(&own));
+        let enclosing = with_thread(|thread| thread.windows().map(Arc::downgrade).collect());
+        let own = Arc::new(OpenWindow::new(options, enclosing));
+        change_shared().open(Arc::clone(&own));
         let with_enclosing = with_thread(|thread| {
             thread.join(std::slice::from_ref(&own));
-            thread.accounts().cloned().collect()
+            thread.windows().cloned().collect()
         });
         Self {
             handle: RecorderHandle {
@@ -122,36 +88,38 @@ impl Recorder {
 
     /// Stops recording. If launches were timed, this waits once for each of their streams.
     pub fn close(self) -> Recording {
-        let account = &self.handle.own;
+        let window = &self.handle.own;
         let clients = other_clients();
         if !clients.is_empty() {
-            account.note_gap(Gap::OtherDriverClient, CounterSet::OBSERVED, || {
-                clients.join(", ")
+            window.note_gap(Gap::OtherDriverClient, CounterSet::OBSERVED, || {
+                Some(clients.join(", "))
             });
         }
         let mut recording = self.finish();
         // After the timer's waits, which would else find nothing left to wait for.
-        if let Some(fault) = account.unheard_fault() {
-            recording.note_gap(Gap::DeviceFault, CounterSet::ALL, || fault);
+        if let Some(fault) = lock(&window.pending).finish() {
+            recording.note_gap(Gap::DeviceFault, CounterSet::ALL, || Some(fault));
         }
         recording
     }
 
     fn finish(&self) -> Recording {
-        let account = &self.handle.own;
-        // While the window is still in the world, where a dying context looks for its events.
-        let timer = account.timer.as_ref();
-        let mut times = timer.map(|timer| lock(timer).close(backend::table()));
+        let window = &self.handle.own;
+        // While the window is still in the shared state, where the end of a context finds its events.
+        let may_be_capturing = shared().sticky.may_be_capturing;
+        let timer = window.timer.as_ref();
+        let mut times =
+            timer.map(|timer| lock(timer).close(backend::driver(false), may_be_capturing));
         let (mut recording, launches) = {
             // Under one lock, so that a thread that sees the new version sees the window closed.
-            let mut world = change_world();
-            world.close(account);
-            account.close()
+            let mut shared = change_shared();
+            shared.close(window);
+            window.close()
         };
 
         for (id, launches) in launches {
             let samples = times.as_mut().and_then(|times| times.kernels.remove(&id));
-            let name = world().kernels.name(id).to_owned();
+            let name = shared().kernels.name(id).to_owned();
             let times = samples.and_then(|samples| samples.summary());
             recording.kernels.push(KernelRecord {
                 id,
@@ -177,12 +145,7 @@ fn add_times(recording: &mut Recording, times: Results) {
     ));
 
     let launches = tally.totals().launches;
-    let mut note = |gap, counters, detail: Option<String>| {
-        tally.note_gap(gap, counters);
-        if let Some(detail) = detail {
-            recording.gap_details.entry(gap).or_insert(detail);
-        }
-    };
+    let mut note = |gap, counters, detail| recording.note_gap(gap, counters, || detail);
     let why = times.error.as_ref().map(ToString::to_string);
     if matches!(&times.error, Some(TimingError::Call(error)) if error.is_device_fault()) {
         note(Gap::DeviceFault, CounterSet::ALL, why.clone());
@@ -212,60 +175,60 @@ impl Drop for Recorder {
 impl RecorderHandle {
     /// Records this thread's calls too. After the close it does nothing for the closed window.
     pub fn join(&self) -> Membership {
-        let _seat = Seat::take(&self.with_enclosing);
+        let _enrolment = Enrolment::new(&self.with_enclosing);
         let exempt = self
             .with_enclosing
             .iter()
-            .filter(|account| with_thread(|thread| thread.is_exempt(account)));
+            .filter(|window| with_thread(|thread| thread.is_exempt(window)));
         Membership {
-            _suspended_exemptions: exempt.map(|account| Detour::take(account, None)).collect(),
-            _seat,
+            _suspended_exemptions: exempt.map(|window| Redirect::new(window, None)).collect(),
+            _enrolment,
         }
     }
 
     /// Keeps this thread's calls out of this window's budget, and of no other.
     pub fn exempt(&self, name: &str) -> Exemption {
-        let _seat = Seat::take(&self.with_enclosing);
+        let _enrolment = Enrolment::new(&self.with_enclosing);
         Exemption {
-            _detour: Detour::take(&self.own, Some(name.to_owned())),
-            _seat,
+            _redirect: Redirect::new(&self.own, Some(name.to_owned())),
+            _enrolment,
         }
     }
 }
 
-impl Seat {
-    fn take(accounts: &Arc<[Arc<Account>]>) -> Self {
-        with_thread(|thread| thread.join(accounts));
+impl Enrolment {
+    fn new(windows: &Arc<[Arc<OpenWindow>]>) -> Self {
+        with_thread(|thread| thread.join(windows));
         Self {
-            accounts: Arc::clone(accounts),
+            windows: Arc::clone(windows),
             stays_on_its_thread: PhantomData,
         }
     }
 }
 
-impl Detour {
-    fn take(account: &Arc<Account>, exemption: Option<String>) -> Self {
-        let lane = account.add_lane(exemption);
-        let replaced = with_thread(|thread| thread.swap_lane(account, Arc::clone(&lane)));
+impl Redirect {
+    fn new(window: &Arc<OpenWindow>, exemption: Option<String>) -> Self {
+        let counters = window.add_thread(exemption);
+        let replaced = with_thread(|thread| thread.swap_counters(window, Arc::clone(&counters)));
         Self {
-            account: Arc::clone(account),
-            lane,
+            window: Arc::clone(window),
+            counters,
             replaced,
         }
     }
 }
 
-impl Drop for Seat {
+impl Drop for Enrolment {
     fn drop(&mut self) {
-        with_thread(|thread| thread.leave(&self.accounts));
+        with_thread(|thread| thread.leave(&self.windows));
     }
 }
 
-impl Drop for Detour {
+impl Drop for Redirect {
     fn drop(&mut self) {
         if let Some(replaced) = self.replaced.take() {
-            with_thread(|thread| thread.swap_lane(&self.account, replaced));
+            with_thread(|thread| thread.swap_counters(&self.window, replaced));
         }
-        self.account.retire(&self.lane);
+        self.window.retire(&self.counters);
     }
 }

@@ -1,13 +1,14 @@
-//! What a closed [`Recorder`](super::Recorder) hands back.
+//! What a closed [`Recorder`](crate::Recorder) hands back.
 
 use std::collections::BTreeMap;
 use std::ops::Index;
+use std::sync::Arc;
 use std::time::Duration;
 
-use backtrace::Backtrace;
 use gpu_ledger_core::{CounterSet, EpistemicGpuKernelTimingTrace, Gap, Op, Tally, Totals};
 
-use crate::CallError;
+use super::caller::{self, Caller};
+use crate::backend::CallError;
 
 /// All that was recorded of one window. Every list in it is bounded.
 #[derive(Debug, Clone, Default)]
@@ -45,10 +46,13 @@ impl Recording {
         &mut self,
         gap: Gap,
         counters: CounterSet,
-        detail: impl FnOnce() -> String,
+        detail: impl FnOnce() -> Option<String>,
     ) {
         self.tally.note_gap(gap, counters);
-        self.gap_details.entry(gap).or_insert_with(detail);
+        if !self.gap_details.contains_key(&gap) {
+            self.gap_details
+                .extend(detail().map(|detail| (gap, detail)));
+        }
     }
 }
 
@@ -62,13 +66,18 @@ pub struct Offender {
     pub op: Op,
     /// The counters that it offends.
     pub counters: CounterSet,
-    /// Where it was made. The symbols are not yet resolved.
-    pub stack: Backtrace,
+    /// The return addresses on its stack, from the innermost.
+    pub(super) stack: Vec<usize>,
 }
 
 impl Offender {
     /// How many are kept for each counter.
     pub const KEPT_PER_COUNTER: usize = 8;
+
+    /// Where the program made it. This reads the program's debug information.
+    pub fn caller(&self) -> Option<Arc<Caller>> {
+        caller::find(self.stack.iter().copied())
+    }
 }
 
 /// A count that no budget limits.

@@ -1,16 +1,9 @@
 //! The memory that the driver has handed out or pinned, by address.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use crate::abi::Handle;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Kind {
-    Device,
-    Pinned,
-    Managed,
-}
+use gpu_ledger_abi::{Handle, Kind};
 
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Region {
@@ -24,32 +17,34 @@ pub(crate) struct Region {
     pub(crate) maker: u64,
 }
 
+#[derive(Default)]
 pub(crate) struct Regions {
     by_start: BTreeMap<u64, Region>,
-    /// How many there are of each [`Kind`].
-    counts: [usize; 3],
+    /// The id and the start of each pinned region, to find its aliases by.
+    pinned: BTreeSet<(u64, u64)>,
+    managed: usize,
     last_id: u64,
 }
 
 impl Regions {
-    pub(super) const fn new() -> Self {
-        Self {
-            by_start: BTreeMap::new(),
-            counts: [0; 3],
-            last_id: 0,
-        }
-    }
-
-    pub(crate) fn add(&mut self, span: Range<u64>, kind: Kind, context: Handle, maker: u64) {
+    pub(crate) fn add(
+        &mut self,
+        span: Range<u64>,
+        kind: Kind,
+        context: Handle,
+        maker: u64,
+    ) -> Region {
         self.last_id += 1;
-        self.insert(Region {
+        let region = Region {
             start: span.start,
             end: span.end,
             kind,
             id: self.last_id,
             context,
             maker,
-        });
+        };
+        self.insert(region);
+        region
     }
 
     /// Notes that the device knows the pinned address `host` as `device`.
@@ -75,31 +70,31 @@ impl Regions {
         {
             self.take(start);
         }
-        self.counts[region.kind as usize] += 1;
+        self.managed += usize::from(region.kind == Kind::Managed);
+        if region.kind == Kind::Pinned {
+            self.pinned.insert((region.id, region.start));
+        }
         self.by_start.insert(region.start, region);
     }
 
     fn take(&mut self, start: u64) {
         if let Some(region) = self.by_start.remove(&start) {
-            self.counts[region.kind as usize] -= 1;
+            self.managed -= usize::from(region.kind == Kind::Managed);
+            if region.kind == Kind::Pinned {
+                self.pinned.remove(&(region.id, start));
+            }
         }
     }
 
     /// Removes a region, unless its addresses have been given out again since it was found.
     pub(super) fn remove(&mut self, region: &Region) {
         if region.kind == Kind::Pinned {
-            self.remove_all(|other| other.id == region.id);
-        } else if self
-            .find(region.start)
-            .is_ok_and(|found| found.id == region.id)
-        {
+            let aliases = (region.id, 0)..=(region.id, u64::MAX);
+            while let Some(&(_, start)) = self.pinned.range(aliases.clone()).next() {
+                self.take(start);
+            }
+        } else if (self.by_start.get(&region.start)).is_some_and(|found| found.id == region.id) {
             self.take(region.start);
-        }
-    }
-
-    pub(super) fn remove_all(&mut self, doomed: impl Fn(&Region) -> bool) {
-        for (_, region) in self.by_start.extract_if(.., |_, region| doomed(region)) {
-            self.counts[region.kind as usize] -= 1;
         }
     }
 
@@ -125,11 +120,11 @@ impl Regions {
 
     /// Whether any pinned or managed memory is live.
     pub(super) fn has_host_memory(&self) -> bool {
-        self.counts[Kind::Pinned as usize] != 0 || self.has_managed_memory()
+        !self.pinned.is_empty() || self.has_managed_memory()
     }
 
     pub(super) fn has_managed_memory(&self) -> bool {
-        self.counts[Kind::Managed as usize] != 0
+        self.managed != 0
     }
 }
 
@@ -138,7 +133,7 @@ mod tests {
     use super::*;
 
     fn with(spans: &[(Range<u64>, Kind)]) -> Regions {
-        let mut regions = Regions::new();
+        let mut regions = Regions::default();
         for (span, kind) in spans {
             regions.add(span.clone(), *kind, Handle::NULL, 0);
         }

@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
+use gpu_ledger_abi::{Handle, Status, status};
 use gpu_ledger_core::EpistemicGpuKernelTimingTrace as Trace;
 
-use super::{KernelTimes, TimingError};
-use crate::abi::{Handle, Status};
-use crate::entry_points::Table;
-use crate::{CallError, status};
+use super::contents;
+use super::recording::{KernelTimes, TimingError};
+use crate::backend::{CallError, Driver};
 
 /// A launch that finds this many pairs waiting on the device is left untimed.
 const MAX_PAIRS: usize = 4096;
@@ -48,17 +48,22 @@ pub(super) struct Results {
 
 impl Timer {
     /// Records a start event on `stream`.
-    pub(super) fn start(&mut self, driver: &Table, stream: Handle) -> Option<Pair> {
+    pub(super) fn start(
+        &mut self,
+        driver: &Driver,
+        stream: Handle,
+        may_be_capturing: bool,
+    ) -> Option<Pair> {
         if self.closed {
             return None;
         }
-        let pair = self.take_pair(driver);
+        let pair = self.take_pair(driver, may_be_capturing);
         let pair = self.results.keep_error(pair)?;
         // SAFETY: the event is ours, and the driver checks the stream.
         let code = unsafe { (driver.cuEventRecord)(pair.start, stream) };
         if self
             .results
-            .keep_error(CallError::check("cuEventRecord", code))
+            .keep_error(driver.check("cuEventRecord", code))
             .is_none()
         {
             self.idle.push(pair);
@@ -68,7 +73,13 @@ impl Timer {
     }
 
     /// Records the stop event after a launch of `kernel`, or takes the pair back if there was none.
-    pub(super) fn stop(&mut self, driver: &Table, pair: Pair, stream: Handle, kernel: Option<u32>) {
+    pub(super) fn stop(
+        &mut self,
+        driver: &Driver,
+        pair: Pair,
+        stream: Handle,
+        kernel: Option<u32>,
+    ) {
         if self.closed {
             return pair.destroy(driver);
         }
@@ -77,10 +88,7 @@ impl Timer {
         };
         // SAFETY: as in `start`.
         let code = unsafe { (driver.cuEventRecord)(pair.stop, stream) };
-        match self
-            .results
-            .keep_error(CallError::check("cuEventRecord", code))
-        {
+        match self.results.keep_error(driver.check("cuEventRecord", code)) {
             Some(()) => self.pending.push_back(Pending {
                 pair,
                 stream,
@@ -90,10 +98,12 @@ impl Timer {
         }
     }
 
-    fn take_pair(&mut self, driver: &Table) -> Result<Pair, TimingError> {
+    fn take_pair(&mut self, driver: &Driver, may_be_capturing: bool) -> Result<Pair, TimingError> {
         let context = driver.current_context();
         if self.idle.is_empty() && self.pending.len() >= COLLECT_AT {
-            sparing_captures(driver, || self.collect_finished(driver, context));
+            sparing_captures(driver, may_be_capturing, || {
+                self.collect_finished(driver, context)
+            });
         }
         if let Some(index) = self.idle.iter().rposition(|pair| pair.context == context) {
             return Ok(self.idle.swap_remove(index));
@@ -106,7 +116,7 @@ impl Timer {
         Ok(pair)
     }
 
-    fn collect_finished(&mut self, driver: &Table, context: Handle) {
+    fn collect_finished(&mut self, driver: &Driver, context: Handle) {
         // One slow stream must not hold up the others' pairs, but a stream is asked only once.
         let mut busy = None;
         for _ in 0..self.pending.len() {
@@ -125,12 +135,14 @@ impl Timer {
     }
 
     /// Waits once for each stream, reads the times and destroys the events: those of one context,
-    /// which is about to die, or those of all.
-    pub(super) fn drain(&mut self, driver: &Table, only: Option<Handle>) {
-        sparing_captures(driver, || self.wait_and_read(driver, only));
+    /// which is about to be destroyed, or those of all.
+    pub(super) fn drain(&mut self, driver: &Driver, only: Option<Handle>, may_be_capturing: bool) {
+        sparing_captures(driver, may_be_capturing, || {
+            self.wait_and_read(driver, only)
+        });
     }
 
-    fn wait_and_read(&mut self, driver: &Table, only: Option<Handle>) {
+    fn wait_and_read(&mut self, driver: &Driver, only: Option<Handle>) {
         let picked = |pair: &Pair| only.is_none_or(|context| pair.context == context);
         let (due, kept): (VecDeque<_>, _) = self
             .pending
@@ -158,8 +170,8 @@ impl Timer {
         }
     }
 
-    pub(super) fn close(&mut self, driver: &Table) -> Results {
-        self.drain(driver, None);
+    pub(super) fn close(&mut self, driver: &Driver, may_be_capturing: bool) -> Results {
+        self.drain(driver, None, may_be_capturing);
         self.closed = true;
         std::mem::take(&mut self.results)
     }
@@ -167,12 +179,11 @@ impl Timer {
 
 /// While any thread captures a graph in the global mode, querying or waiting for an event would spoil
 /// that capture, unless this thread is in the relaxed mode.
-fn sparing_captures(driver: &Table, work: impl FnOnce()) {
+fn sparing_captures(driver: &Driver, may_be_capturing: bool, work: impl FnOnce()) {
     const RELAXED: i32 = 2;
     let mut mode = RELAXED;
     // SAFETY: the pointer is to a live `i32`.
     let mut exchange = || unsafe { (driver.cuThreadExchangeStreamCaptureMode)(&mut mode) };
-    let may_be_capturing = super::world().may_be_capturing;
     let exchanged = may_be_capturing && exchange() == status::SUCCESS;
     work();
     if exchanged {
@@ -187,14 +198,14 @@ impl Results {
             .ok()
     }
 
-    fn wait(&mut self, driver: &Table, pair: &Pair) {
+    fn wait(&mut self, driver: &Driver, pair: &Pair) {
         self.trace.timing_sync_ops = self.trace.timing_sync_ops.saturating_add(1);
         // SAFETY: the event is ours.
         let code = unsafe { (driver.cuEventSynchronize)(pair.stop) };
-        self.keep_error(CallError::check("cuEventSynchronize", code));
+        self.keep_error(driver.check("cuEventSynchronize", code));
     }
 
-    fn read(&mut self, driver: &Table, pending: &Pending) {
+    fn read(&mut self, driver: &Driver, pending: &Pending) {
         if let Some(timed) = self.keep_error(pending.pair.elapsed(driver)) {
             // Waits are counted where they are made.
             self.trace = self.trace.saturating_add(Trace {
@@ -211,7 +222,7 @@ impl Results {
 }
 
 impl Pair {
-    fn create(driver: &Table, context: Handle) -> Result<Self, CallError> {
+    fn create(driver: &Driver, context: Handle) -> Result<Self, CallError> {
         let mut pair = Self {
             context,
             start: Handle::NULL,
@@ -219,7 +230,7 @@ impl Pair {
         };
         // SAFETY: the pointer is to a live handle.
         let create =
-            |event| CallError::check("cuEventCreate", unsafe { (driver.cuEventCreate)(event, 0) });
+            |event| driver.check("cuEventCreate", unsafe { (driver.cuEventCreate)(event, 0) });
         match create(&raw mut pair.start).and_then(|()| create(&raw mut pair.stop)) {
             Ok(()) => Ok(pair),
             Err(error) => {
@@ -229,20 +240,20 @@ impl Pair {
         }
     }
 
-    fn query(&self, driver: &Table) -> Status {
+    fn query(&self, driver: &Driver) -> Status {
         // SAFETY: the event is ours.
         unsafe { (driver.cuEventQuery)(self.stop) }
     }
 
-    fn elapsed(&self, driver: &Table) -> Result<Trace, TimingError> {
+    fn elapsed(&self, driver: &Driver) -> Result<Trace, TimingError> {
         let mut milliseconds = f32::NAN;
         // SAFETY: the events are ours, and the pointer is to a live `f32`.
         let code = unsafe { (driver.cuEventElapsedTime)(&mut milliseconds, self.start, self.stop) };
-        CallError::check("cuEventElapsedTime", code)?;
+        driver.check("cuEventElapsedTime", code)?;
         Ok(Trace::from_cuda_elapsed_ms(milliseconds)?)
     }
 
-    fn destroy(self, driver: &Table) {
+    fn destroy(self, driver: &Driver) {
         driver.in_context(self.context, || {
             for event in [self.start, self.stop]
                 .into_iter()
@@ -277,7 +288,7 @@ impl Samples {
         self.max = self.max.max(nanos);
         if self.kept.len() < MAX_SAMPLES {
             self.kept.push(nanos);
-        } else if let Some(slot) = self.kept.get_mut(lottery(self.count)) {
+        } else if let Some(slot) = self.kept.get_mut(random_below(self.count)) {
             *slot = nanos;
         }
     }
@@ -295,8 +306,8 @@ impl Samples {
 }
 
 /// A repeatable draw below `count`, for reservoir sampling.
-fn lottery(count: u64) -> usize {
-    (super::contents::hash(&count.to_le_bytes()) % count) as usize
+fn random_below(count: u64) -> usize {
+    (contents::hash(&count.to_le_bytes()) % count) as usize
 }
 
 #[cfg(test)]

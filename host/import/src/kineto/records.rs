@@ -5,8 +5,9 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 
 use super::event::Event;
-use crate::profile::api::{counts_alone, direction};
+use crate::profile::api::counts_alone;
 use crate::profile::{Call, Interval, Memory, Profile, Scope, Work, WorkKind, split_frame};
+use gpu_ledger_abi::direction_in;
 
 const STEP_PREFIX: &str = "ProfilerStep#";
 
@@ -212,7 +213,7 @@ fn copy(name: &str, bytes: Option<u64>) -> WorkKind {
         _ => Memory::Unknown,
     };
     let (from, to) = name.split_once("->").unwrap_or((name, name));
-    let direction = name.split(' ').nth(1).and_then(direction);
+    let direction = name.split(' ').nth(1).and_then(direction_in);
     WorkKind::copy(direction, bytes, [from, to].map(memory))
 }
 

@@ -3,9 +3,10 @@
 
 use std::collections::HashMap;
 
-use gpu_ledger_core::{CopyMode, Counter, CounterSet, Direction, Gap, Op};
+use gpu_ledger_abi::{Class, GRAPH_WORK, class_of, copy_op};
+use gpu_ledger_core::{Counter, CounterSet, Direction, Gap, Op};
 
-use super::api::{Api, is_copy_kernel};
+use super::api::is_copy_kernel;
 use super::{Call, HostMemory, Interval, Name, Names, Profile, Work, WorkKind, keep_earliest};
 
 /// One thing that a host call did.
@@ -106,7 +107,7 @@ pub(super) fn correlate(profile: &Profile) -> Correlated {
         )
     });
     let (mut first_alloc, mut first_use) = (None, profile.managed_touched);
-    let mut apis = HashMap::new();
+    let mut classes = HashMap::new();
     for (place, call) in calls.iter().enumerate() {
         let own;
         (own, issued) = issued.split_at(
@@ -118,16 +119,16 @@ pub(super) fn correlate(profile: &Profile) -> Correlated {
         if index.is_inner[place] {
             continue;
         }
-        let api = *apis
+        let class = *classes
             .entry(call.name)
-            .or_insert_with(|| Api::of(names.text(call.name)));
-        match api {
+            .or_insert_with(|| class_of(names.text(call.name)));
+        match class {
             _ if call.failed == Some(true) => {}
-            Api::ManagedAlloc => keep_earliest(&mut first_alloc, call.time),
-            Api::OnManaged => keep_earliest(&mut first_use, call.time),
+            Class::ManagedAlloc => keep_earliest(&mut first_alloc, call.time),
+            Class::OnManaged => keep_earliest(&mut first_use, call.time),
             _ => {}
         }
-        found.add_call(place, call, api, own, names);
+        found.add_call(place, call, class, own, names);
     }
     if !migrations_recorded {
         // Memory that is used before any is allocated was there when recording began.
@@ -171,7 +172,7 @@ impl Correlated {
         &mut self,
         place: usize,
         call: &Call,
-        api: Api,
+        class: Class,
         own: &[(Option<usize>, &Work)],
         names: &Names,
     ) {
@@ -197,11 +198,11 @@ impl Correlated {
         let mut waited = false;
         for (_, work) in own {
             // One call waits once, however many records it has.
-            let op = op_of(work, Some(if waited { Api::GraphLaunch } else { api }));
+            let op = op_of(work, Some(if waited { Class::GraphLaunch } else { class }));
             waited |= op.wait().is_some();
             add(Action::Op(op), work.name, work.time);
             // A copy call may name its direction, and is handled below.
-            if hides_copy(work, names) && !matches!(api, Api::Copy { .. }) {
+            if hides_copy(work, names) && !matches!(class, Class::Copy { .. }) {
                 add(Action::Opaque(hidden_copy()), work.name, work.time);
             }
         }
@@ -213,23 +214,23 @@ impl Correlated {
                 counters,
             })
         };
-        let action = match api {
-            Api::Sync => Action::Op(Op::Sync),
-            Api::Query => Action::Query(0),
-            Api::Other | Api::OnManaged => return,
+        let action = match class {
+            Class::Sync => Action::Op(Op::Sync),
+            Class::Query => Action::Query(0),
+            Class::Other | Class::OnManaged | Class::HostAlloc => return,
             _ if call.failed == Some(true) && own.is_empty() => Action::Failed,
-            Api::Launch if !has(|kind| kind == WorkKind::Kernel) => lost(KERNEL),
+            Class::Launch if !has(|kind| kind == WorkKind::Kernel) => lost(KERNEL),
             // HIP does some copies with a kernel, and then records no direction or size.
-            Api::Copy { direction, .. } if !has(|kind| matches!(kind, WorkKind::Copy { .. })) => {
+            Class::Copy { direction, .. } if !has(|kind| matches!(kind, WorkKind::Copy { .. })) => {
                 lost(copy_counters(direction))
             }
-            Api::Alloc | Api::ManagedAlloc => Action::Op(Op::Alloc),
-            Api::Free { blocking } => Action::Op(Op::Free { blocking }),
-            Api::Load => Action::Op(Op::Load),
-            Api::Opaque(counters) => Action::Opaque(counters),
+            Class::Alloc | Class::ManagedAlloc => Action::Op(Op::Alloc),
+            Class::Free { blocking } => Action::Op(Op::Free { blocking }),
+            Class::Load => Action::Op(Op::Load),
+            Class::Opaque(counters) => Action::Opaque(counters),
             _ if !own.is_empty() => return,
-            Api::GraphLaunch => lost(GRAPH),
-            Api::Memset => Action::Op(Op::Memset),
+            Class::GraphLaunch => lost(GRAPH_WORK),
+            Class::Memset => Action::Op(Op::Memset),
             _ => Action::Opaque(HOST_ONLY),
         };
         add(action, call.name, call.time);
@@ -238,8 +239,6 @@ impl Correlated {
 
 const KERNEL: CounterSet =
     CounterSet::of(&[Counter::Launches, Counter::KernelNanos, Counter::RoundTrips]);
-/// A graph may have nodes that allocate, and none that blocks the host.
-const GRAPH: CounterSet = CounterSet::OBSERVED.without(CounterSet::of(&[Counter::Syncs]));
 /// The counters that are known from host records alone.
 pub(super) const HOST_ONLY: CounterSet = CounterSet::of(&[Counter::Syncs, Counter::Allocs]);
 
@@ -277,14 +276,14 @@ fn opaque(counters: CounterSet) -> Op {
     Op::Unmeasured { gap, counters }
 }
 
-fn op_of(work: &Work, issuer: Option<Api>) -> Op {
+fn op_of(work: &Work, issuer: Option<Class>) -> Op {
     match work.kind {
         WorkKind::Kernel => Op::Launch {
             kernel: work.name,
             nanos: work.time.map(Interval::nanos),
         },
         WorkKind::Memset => Op::Memset,
-        WorkKind::Graph => opaque(GRAPH),
+        WorkKind::Graph => opaque(GRAPH_WORK),
         WorkKind::Wait => Op::Unmeasured {
             gap: Gap::UnknownIssuer,
             counters: Counter::Syncs.into(),
@@ -297,20 +296,16 @@ fn op_of(work: &Work, issuer: Option<Api>) -> Op {
             bytes,
             host,
         } => {
-            let mode = match (issuer, host) {
-                (Some(Api::Copy { blocking: true, .. }), _) => CopyMode::Blocking,
+            let pageable = match (issuer, host) {
                 // Neither a graph's node nor a migration blocks the call.
-                (Some(Api::GraphLaunch), _) | (_, HostMemory::Migrated) => CopyMode::Async,
-                (_, HostMemory::Pageable) => CopyMode::AsyncPageable,
-                // With no issuer, `syncs` has a gap whatever the mode is.
-                (Some(Api::Copy { .. }), HostMemory::Pinned) | (None, _) => CopyMode::Async,
-                _ => CopyMode::AsyncUnknown,
+                (Some(Class::GraphLaunch), _) | (_, HostMemory::Migrated) => Some(false),
+                (_, HostMemory::Pageable) => Some(true),
+                // With no issuer, `syncs` has a gap whatever the memory is.
+                (Some(Class::Copy { .. }), HostMemory::Pinned) | (None, _) => Some(false),
+                _ => None,
             };
-            Op::Copy {
-                direction,
-                bytes,
-                mode,
-            }
+            let blocking = matches!(issuer, Some(Class::Copy { blocking: true, .. }));
+            copy_op(direction, bytes, blocking, pageable)
         }
     }
 }

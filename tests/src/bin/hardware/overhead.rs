@@ -107,8 +107,7 @@ pub(crate) fn run(provider: &CudaKernelProvider) -> Result {
 }
 
 fn drivers_own() -> Result<EntryPoints> {
-    let path =
-        gpu_ledger_driver::channel::driver_path().ok_or("the driver's file was not found")?;
+    let path = gpu_ledger_driver::driver_path().ok_or("the driver's file was not found")?;
     // SAFETY: the ledger has loaded this library and never unloads it. The types are those of cuda.h.
     unsafe {
         let library = Library::new(path)?;

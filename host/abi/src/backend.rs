@@ -1,0 +1,77 @@
+//! What a backend provides: a function for each entry point, and optionally diagnostics.
+
+use std::ffi::c_char;
+use std::sync::Arc;
+
+use crate::types::*;
+
+/// Answers the calls that a [`Table`] has no function for.
+pub trait Refuse {
+    /// The result of the entry point `call`.
+    fn refuse(call: &'static str) -> Status;
+}
+
+macro_rules! table {
+    ($($name:ident $([$suffix:ident])? ($($argument:ident: $type:ty),*)
+        => $call:ident $(($($with:expr),*))?;)+) => {
+        /// One function for each entry point.
+        #[allow(missing_docs, non_snake_case, reason = "the names are the driver's")]
+        pub struct Table {
+            $(pub $name: unsafe extern "C" fn($($type),*) -> Status,)+
+        }
+
+        impl Table {
+            /// Leaves every call to `R`.
+            pub const fn refusing<R: Refuse>() -> Self {
+                Self {$($name: {
+                    extern "C" fn refuse<R: Refuse>($(_: $type),*) -> Status {
+                        R::refuse(stringify!($name))
+                    }
+                    refuse::<R>
+                },)+}
+            }
+
+            /// Replaces each function whose symbol `find` knows. With `per_thread`, it asks for the
+            /// variants in which the null stream is the calling thread's own.
+            ///
+            /// # Safety
+            /// `find` gives only a CUDA driver's functions, which are never unloaded.
+            pub unsafe fn resolve(&mut self, per_thread: bool, find: &dyn Fn(&str) -> Option<Ptr>) {
+                $(let names = [stringify!($name), concat!(stringify!($name) $(, stringify!($suffix))?)];
+                if let Some(address) = find(names[usize::from(per_thread)]) {
+                    // SAFETY: a driver's symbol has the signature of its row.
+                    self.$name = unsafe { std::mem::transmute_copy(&address) };
+                })+
+            }
+        }
+    };
+}
+crate::entry_points!(table);
+
+/// What the simulator can report, and a GPU cannot.
+pub trait Diagnostics: Sync {
+    /// Why this thread's last call failed.
+    fn take_detail(&self) -> Option<String>;
+
+    /// The launch that this thread queued last.
+    fn take_launch(&self) -> Option<Arc<dyn PendingLaunch>>;
+
+    /// The fault that this thread's last free made certain, as it does under a queued copy.
+    fn take_fault(&self) -> Option<String>;
+
+    /// Whether this thread may [run](PendingLaunch::run) launches. It may not in the child of a fork,
+    /// or in a signal handler that interrupted a call.
+    fn can_run(&self) -> bool;
+}
+
+/// A launch that may never be synchronized.
+pub trait PendingLaunch: Send + Sync {
+    /// `None` until it has run. An error describes its fault.
+    fn outcome(&self) -> Option<Result<(), String>>;
+
+    /// Runs it now. The program sees its writes and its fault only when it synchronizes.
+    fn run(&self);
+
+    /// Whether it accesses pinned or managed memory. Finding out may run it.
+    fn touches_host_memory(&self) -> bool;
+}

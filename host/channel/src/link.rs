@@ -1,0 +1,97 @@
+//! How a copy of the boundary reaches its process's ring.
+
+use std::path::Path;
+use std::sync::OnceLock;
+
+use libloading::os::unix::Library;
+
+use crate::loader::file_of;
+use crate::message::{Message, PROTOCOL};
+
+/// Names the run's folder, which holds the library, the lock and the rings.
+pub const FOLDER_VARIABLE: &str = "GPU_LEDGER_RUN";
+/// If it is set, calls are reported with their callers.
+pub const CALLERS_VARIABLE: &str = "GPU_LEDGER_RUN_CALLERS";
+/// The library's name in that folder.
+pub const LIBRARY_FILE: &str = "libcuda.so.1";
+/// The command holds a lock on this file for as long as it reads.
+pub const LOCK_FILE: &str = "lock";
+
+/// What our `libcuda.so.1` exports as `gpu_ledger_boundary`. A program may link another release of
+/// this crate, so the layout never changes.
+#[repr(C)]
+pub struct Link {
+    /// Takes one encoded [`Message`]: the sender's [`PROTOCOL`], the bytes and their count.
+    pub send: unsafe extern "C" fn(u32, *const u8, usize),
+    /// Says that this thread begins or ends to load NVIDIA's driver on behalf of the boundary.
+    pub loading_driver: extern "C" fn(bool),
+    /// Whether the library's own copy of the boundary has started a backend.
+    pub is_started: extern "C" fn() -> bool,
+}
+
+/// This copy's end of the link.
+pub struct Connection {
+    link: &'static Link,
+    /// Whether this copy is the one in our `libcuda.so.1`.
+    pub is_shared_library: bool,
+    /// Whether [`CALLERS_VARIABLE`] is set.
+    pub wants_callers: bool,
+}
+
+impl Connection {
+    /// Whether calls also go through the other copy, where this one's windows do not see them.
+    pub fn is_bypassed(&self) -> bool {
+        !self.is_shared_library && (self.link.is_started)()
+    }
+
+    /// Makes an id of this copy's differ from every id of the other's.
+    pub fn unique(&self, id: u32) -> u32 {
+        2 * id + u32::from(self.is_shared_library)
+    }
+}
+
+/// `None` unless this process runs under `gpu-ledger run`. The answer never changes.
+pub fn connection() -> Option<&'static Connection> {
+    static CONNECTION: OnceLock<Option<Connection>> = OnceLock::new();
+    CONNECTION.get_or_init(connect).as_ref()
+}
+
+fn connect() -> Option<Connection> {
+    let link_of = |library: Library| {
+        // SAFETY: only our library exports this name, and it is never unloaded.
+        unsafe {
+            library
+                .get::<*const Link>(b"gpu_ledger_boundary\0")
+                .ok()?
+                .as_ref()
+        }
+    };
+    // A script on the way here may have replaced LD_PRELOAD.
+    let link = link_of(Library::this()).or_else(|| {
+        let folder = std::env::var_os(FOLDER_VARIABLE)?;
+        // SAFETY: it is our library.
+        link_of(unsafe { Library::new(Path::new(&folder).join(LIBRARY_FILE)) }.ok()?)
+    })?;
+    Some(Connection {
+        link,
+        is_shared_library: file_of(link.send as *const ()) == file_of(connect as *const ()),
+        wants_callers: std::env::var_os(CALLERS_VARIABLE).is_some(),
+    })
+}
+
+/// Sends a message, if there is a connection.
+pub fn send(message: &Message<'_>) {
+    if let Some(Connection { link, .. }) = connection() {
+        // SAFETY: the pointer and the count are those of a slice.
+        message.encode(|bytes| unsafe { (link.send)(PROTOCOL, bytes.as_ptr(), bytes.len()) });
+    }
+}
+
+/// Runs `load`, in which loading NVIDIA's driver does not count as bypassing the boundary.
+pub fn loading_driver<R>(load: impl FnOnce() -> R) -> R {
+    let announce = |begins| connection().map(|open| (open.link.loading_driver)(begins));
+    announce(true);
+    let loaded = load();
+    announce(false);
+    loaded
+}

@@ -1,0 +1,126 @@
+//! The calls that must answer before there is a driver, and those that lead around the boundary.
+
+use std::ffi::{CStr, CString, c_char};
+use std::sync::OnceLock;
+
+use gpu_ledger_abi::{NEWEST_CUDA, Ptr, Status, Text, status, symbol_of};
+use gpu_ledger_channel::{self as channel, Message};
+
+use crate::backend::{self, StartError, backend};
+use crate::record::{Intercepted, finish_launches_at_exit};
+
+/// The first reason why no backend started, with the code that stood for it. `cust` shows only
+/// what `cuGetErrorString` says of a code, so that is where the reason goes.
+static REFUSAL: OnceLock<(Status, CString)> = OnceLock::new();
+
+/// Chooses the backend, if none is chosen yet.
+pub(super) fn init(mut call: Intercepted<'_>) -> Status {
+    let Err(error) = backend::start() else {
+        finish_launches_at_exit();
+        call.driver = backend::driver(false);
+        return call.forward();
+    };
+    let code = match error {
+        StartError::NoDriver { .. } | StartError::NoDevice => status::NO_DEVICE,
+        StartError::BrokenDriver { .. } => status::SHARED_OBJECT_INIT_FAILED,
+        StartError::NoSimulator => status::NOT_SUPPORTED,
+        StartError::BadChoice { .. } | StartError::BadSimulatorOptions { .. } => {
+            status::INVALID_VALUE
+        }
+    };
+    REFUSAL.get_or_init(|| (code, CString::new(error.to_string()).unwrap_or_default()));
+    call.refuse(code, error.to_string())
+}
+
+/// Gives the driver's version, which needs no `cuInit`. It must not bring one about either: a
+/// program may ask, and then fork its workers.
+pub(super) unsafe fn version(call: Intercepted<'_>, out: *mut i32) -> Status {
+    match backend().is_none().then(backend::unstarted) {
+        // SAFETY: the pointer is the caller's.
+        Some(Ok(drivers)) => unsafe { (drivers[0].cuDriverGetVersion)(out) },
+        _ => init(call),
+    }
+}
+
+/// Describes a result code, with or without a driver.
+pub(super) unsafe fn describe(
+    call: Intercepted<'_>,
+    code: Status,
+    out: *mut *const c_char,
+    wanted: Text,
+) -> Status {
+    if out.is_null() {
+        return status::INVALID_VALUE;
+    }
+    if call.forward() == status::SUCCESS {
+        return status::SUCCESS;
+    }
+    let refusal = REFUSAL
+        .get()
+        .filter(|(refused, _)| *refused == code && backend().is_none());
+    let text = status::text(code).map(|(name, meaning)| match wanted {
+        Text::Name => name,
+        Text::Meaning => refusal.map_or(meaning, |(_, reason)| reason),
+    });
+    // SAFETY: non-null (checked above); the caller guarantees room for a pointer.
+    unsafe { out.write(text.map_or(std::ptr::null(), |text| text.as_ptr())) };
+    if text.is_some() {
+        status::SUCCESS
+    } else {
+        status::INVALID_VALUE
+    }
+}
+
+/// Hands out pointers into the driver, whose calls are then never seen.
+pub(super) unsafe fn export_table(call: Intercepted<'_>, table: Ptr) -> Status {
+    /// NVRTC 12.9 and 13 ask for this table, and compile just as well without it.
+    const COMPILERS_TABLE: [u8; 16] = 0xda9151d3_3ae6_cc41_a5c0_4f26d533e328_u128.to_be_bytes();
+    // SAFETY: the id is null, which the driver refuses, or a UUID.
+    if unsafe { table.cast::<[u8; 16]>().as_ref() } == Some(&COMPILERS_TABLE) {
+        return status::NOT_SUPPORTED;
+    }
+    // Even if it is refused: the program then carries on without its GPU work, if at all.
+    channel::send(&Message::CannotAudit(
+        "it uses the CUDA runtime, or a library built on it, whose calls take the driver's private \
+         interface (cuGetExportTable); profile it with Nsight Systems or PyTorch's profiler, and \
+         give the result to `gpu-ledger check`",
+    ));
+    call.then(|| backend::note_bypass(call.name))
+}
+
+/// Hands out the boundary's own entry points, so that calls through them are counted.
+///
+/// Only the second version of the call has `found`, and it succeeds whether or not there is one.
+/// Like a driver, it refuses a CUDA that is newer than itself.
+pub(super) unsafe fn look_up(
+    call: Intercepted<'_>,
+    address_of: fn(&str, bool) -> Option<Ptr>,
+    (name, version, flags): (*const c_char, i32, u64),
+    (out, found): (*mut Ptr, Option<*mut i32>),
+) -> Status {
+    const PER_THREAD_STREAM: u64 = 2;
+    if name.is_null() || out.is_null() || flags > PER_THREAD_STREAM {
+        return status::INVALID_VALUE;
+    }
+    // SAFETY: the caller gave a C string.
+    let name = unsafe { CStr::from_ptr(name) }.to_string_lossy();
+    let is_too_new = version > NEWEST_CUDA;
+    let symbol = symbol_of(&name, version).filter(|_| !is_too_new);
+    let address = symbol.and_then(|symbol| address_of(&symbol, flags == PER_THREAD_STREAM));
+    // SAFETY: the caller gave a place for a pointer, and perhaps one for the outcome.
+    unsafe {
+        out.write(address.unwrap_or_default());
+        if let Some(found) = found.filter(|found| !found.is_null()) {
+            found.write(address.is_none().into());
+        }
+    }
+    let code = match (address, found) {
+        _ if is_too_new => status::INVALID_VALUE,
+        (None, None) => status::NOT_FOUND,
+        _ => return status::SUCCESS,
+    };
+    call.refuse(
+        code,
+        format!("gpu-ledger does not know {name} of CUDA {version}"),
+    )
+}

@@ -1,0 +1,72 @@
+//! What is kept of a failed call. `cust` hands on a bare code, and garbles some of those.
+
+use std::cell::RefCell;
+
+use gpu_ledger_abi::{Status, status};
+use gpu_ledger_channel::{self as channel, Message};
+use gpu_ledger_core::{CounterSet, Gap};
+
+use super::intercepted::take_explanation;
+use super::local::with_thread;
+use super::recording::Signal;
+use super::shared::shared;
+use crate::backend::{self, CallError};
+
+thread_local! {
+    static LAST: RefCell<Option<CallError>> = const { RefCell::new(None) };
+}
+
+/// The driver call that last failed on this thread. A later success does not clear it.
+pub fn last_error() -> Option<CallError> {
+    LAST.try_with(|last| last.borrow().clone()).ok().flatten()
+}
+
+/// Accounts for a call that did not succeed, and returns the code to hand to its caller.
+#[cold]
+pub(crate) fn note_failure(call: &'static str, code: Status) -> Status {
+    // Libraries probe for private tables, and being refused one is no failure of the program's.
+    if code == status::NOT_READY || (code == status::NOT_SUPPORTED && call == "cuGetExportTable") {
+        return code;
+    }
+    let driver = backend::driver(false);
+    let mut error = driver.error(call, code);
+    error.detail = take_explanation().or(error.detail);
+    with_thread(|thread| {
+        thread.signal(Signal::FailedCalls, 1);
+        if error.is_device_fault() {
+            thread.record_gap(call, Gap::DeviceFault, CounterSet::ALL, &error.to_string());
+        }
+    });
+    if let Some(detail) = &error.detail
+        && driver.diagnostics.is_some()
+        && code == status::NO_BINARY_FOR_GPU
+    {
+        channel::send(&Message::CannotAudit(Message::clip(detail)));
+    }
+    let connection = channel::connection();
+    if connection.is_some() && !error.is_device_fault() {
+        channel::send(&Message::Failed(Message::clip(&error.to_string())));
+    }
+    let _ = LAST.try_with(|last| last.replace(Some(error)));
+    // To `cust` the code is a Rust enum, and a value outside it would be undefined behaviour.
+    if status::text(code).is_some() || connection.is_some_and(|open| open.is_shared_library) {
+        code
+    } else {
+        status::UNKNOWN
+    }
+}
+
+/// Leaves a gap in every open window, since the accounting of `call` broke off.
+#[cold]
+pub(crate) fn note_panic(call: &'static str) {
+    let (gap, counters) = (Gap::LostRecords, CounterSet::ALL);
+    let detail = &format!("gpu-ledger panicked in {call}");
+    channel::send(&Message::Gap {
+        gap,
+        counters,
+        detail,
+    });
+    for window in shared().windows() {
+        window.note_gap(gap, counters, || Some(detail.clone()));
+    }
+}

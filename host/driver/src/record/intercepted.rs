@@ -1,0 +1,59 @@
+//! A call on its way to the backend.
+
+use std::cell::Cell;
+
+use gpu_ledger_abi::{Status, Table, status};
+
+use crate::backend::Driver;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Intercepted<'a> {
+    pub(crate) name: &'static str,
+    pub(crate) driver: &'static Driver,
+    /// Makes the call, with its own arguments.
+    forward: &'a dyn Fn(&Table) -> Status,
+}
+
+thread_local! {
+    static EXPLANATION: Cell<Option<String>> = const { Cell::new(None) };
+}
+
+impl<'a> Intercepted<'a> {
+    #[inline(always)]
+    pub(crate) fn new(
+        name: &'static str,
+        driver: &'static Driver,
+        forward: &'a dyn Fn(&Table) -> Status,
+    ) -> Self {
+        Self {
+            name,
+            driver,
+            forward,
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn forward(self) -> Status {
+        (self.forward)(self.driver)
+    }
+
+    /// Forwards, and runs `after` only if the call succeeded.
+    pub(crate) fn then(self, after: impl FnOnce()) -> Status {
+        let status = self.forward();
+        if status == status::SUCCESS {
+            after();
+        }
+        status
+    }
+
+    /// Fails the call with `code` instead of making it.
+    pub(crate) fn refuse(self, code: Status, reason: String) -> Status {
+        let _ = EXPLANATION.try_with(|slot| slot.set(Some(reason)));
+        code
+    }
+}
+
+/// Why the boundary refused this thread's last call, if it did.
+pub(super) fn take_explanation() -> Option<String> {
+    EXPLANATION.try_with(Cell::take).ok()?
+}

@@ -1,0 +1,71 @@
+//! Sends a thread's calls to `gpu-ledger run`, each as one record with its gaps.
+
+use gpu_ledger_channel::{CallGap, Connection, Message, send};
+use gpu_ledger_core::{CounterSet, Gap, Op};
+
+use super::caller::Caller;
+use super::stack_cache::StackCache;
+
+pub(super) struct Outlet {
+    connection: &'static Connection,
+    /// Those of the call that is being counted.
+    gaps: Vec<CallGap>,
+    /// If the command wants each call's line.
+    stacks: Option<StackCache>,
+}
+
+impl Outlet {
+    pub(super) fn new(connection: &'static Connection) -> Self {
+        Self {
+            connection,
+            gaps: Vec::new(),
+            stacks: connection.wants_callers.then(StackCache::default),
+        }
+    }
+
+    pub(super) fn add_gap(&mut self, gap: Gap, counters: CounterSet, detail: &str) {
+        match self.gaps.iter_mut().find(|known| known.gap == gap) {
+            Some(known) => known.counters = known.counters.union(counters),
+            None => self.gaps.push(CallGap {
+                gap,
+                counters,
+                detail: Message::clip(detail).into(),
+            }),
+        }
+    }
+
+    pub(super) fn send_call(&mut self, name: &'static str, ops: &[Op], start: u64, nanos: u64) {
+        let connection = self.connection;
+        let describe = |caller: &Caller| {
+            send(&Message::Caller {
+                id: connection.unique(caller.id),
+                file: caller.file.as_deref().map(Message::clip),
+                line: caller.line,
+                column: caller.column,
+                function: caller.function.as_deref().map(Message::clip),
+            });
+        };
+        let caller = self
+            .stacks
+            .as_mut()
+            .and_then(|stacks| stacks.caller(describe));
+        let mut ops = ops.iter().map(|&op| match op {
+            Op::Launch { kernel, nanos } => Op::Launch {
+                kernel: connection.unique(kernel),
+                nanos,
+            },
+            _ => op,
+        });
+        while ops.len() != 0 || !self.gaps.is_empty() {
+            let gaps = self.gaps.drain(..self.gaps.len().min(CallGap::MAX));
+            send(&Message::Record {
+                name,
+                op: ops.next(),
+                start,
+                nanos,
+                caller: caller.map(|id| connection.unique(id)),
+                gaps: gaps.collect(),
+            });
+        }
+    }
+}

@@ -1,0 +1,325 @@
+//! Copies. Which of them make the host wait follows NVIDIA's "API synchronization behavior".
+
+use std::sync::Arc;
+
+use gpu_ledger_abi::{Copy2d, Copy3d, CopyAttributes, End, Handle, Side3d};
+use gpu_ledger_sim::{Device, RegionKind, Stream};
+
+use crate::context::{self, Context};
+use crate::memory::PITCH_ALIGNMENT;
+use crate::refusal::{Result, invalid, unsupported};
+use crate::{pointer, stream};
+
+/// No host has addresses this high, and the simulator has none lower.
+const HOST_LIMIT: u64 = 1 << 57;
+/// `CU_DEVICE_ATTRIBUTE_MAX_PITCH`.
+const MAX_PITCH: usize = i32::MAX as usize;
+/// A copy between contexts goes through a buffer of this size.
+const STAGING_BYTES: usize = 1 << 20;
+
+/// Where one side of a copy really lies.
+enum Place {
+    Device,
+    /// In the context of the copy, as is the next.
+    Pinned,
+    Managed,
+    Pageable,
+    /// On the device, in another context.
+    Peer(Arc<Context>),
+}
+
+/// One side of a copy.
+#[derive(Clone, Copy)]
+struct Side {
+    end: End,
+    /// `None` for a copy in one piece.
+    rows: Option<Side3d>,
+}
+
+impl Side {
+    fn linear(end: End) -> Self {
+        Self { end, rows: None }
+    }
+
+    fn of(side: Side3d, [width, height, depth]: [usize; 3]) -> Result<Self> {
+        let Side3d {
+            x_bytes,
+            y,
+            z,
+            pitch,
+            ..
+        } = side;
+        let unknown = || {
+            invalid(format!(
+                "there is no memory type {}",
+                side.location.memory_type
+            ))
+        };
+        let end = End::at(side.location, 0).ok_or_else(unknown)?;
+        if side.level != 0 || side.context != Handle::NULL {
+            return Err(invalid(
+                "the level of detail and the reserved fields must be 0",
+            ));
+        }
+        // A pitch or a height may be left at 0 only if nothing depends on it.
+        let holds = |size, needed, is_used: bool| size >= needed || (size == 0 && !is_used);
+        let has_slices = depth > 1 || z > 0;
+        let fits = holds(
+            pitch,
+            x_bytes.saturating_add(width),
+            has_slices || height > 1 || y > 0,
+        ) && holds(side.height, y.saturating_add(height), has_slices)
+            && pitch <= MAX_PITCH;
+        if !fits && !matches!(end, End::Array) {
+            return Err(invalid(format!(
+                "a pitch of {pitch} bytes and a height of {} do not suit {width} bytes by {height} \
+                 rows at ({x_bytes}, {y}, {z})",
+                side.height
+            )));
+        }
+        let rows = Some(side);
+        Ok(Self { end, rows })
+    }
+
+    /// From the end's address to a row.
+    fn row(&self, y: usize, z: usize) -> u64 {
+        self.rows.map_or(0, |rows| rows.row(y, z) as u64)
+    }
+
+    /// The end's address and place, if all the rows lie there.
+    fn locate(&self, context: &Context, extent: [usize; 3]) -> Result<(u64, Place)> {
+        let (address, may_be_host, may_be_device) = match self.end {
+            End::Host(address) => (address, true, false),
+            End::Device(address) => (address, false, true),
+            End::Unified(address) => (address, true, true),
+            End::Array => return Err(unsupported("CUDA arrays")),
+        };
+        let bytes = self.rows.map_or(extent[0], |rows| rows.reach(extent));
+        if !may_be_device && address >= HOST_LIMIT {
+            let detail = format!("{address:#x} is given as host memory, and is a device address");
+            return Err(invalid(detail));
+        }
+        let Some((owner, region)) = pointer::find(address) else {
+            if may_be_host && address != 0 && address.saturating_add(bytes as u64) < HOST_LIMIT {
+                return Ok((address, Place::Pageable));
+            }
+            // The simulator refuses it, and says what lies or lay near it.
+            context.device.read(Stream::DEFAULT, address, &mut [0])?;
+            return Err(invalid(format!("nothing lies at {address:#x}")));
+        };
+        pointer::check_inside(region, address, bytes)?;
+        let place = match (region.kind, owner.handle == context.handle) {
+            (RegionKind::Host, true) if pointer::is_managed(&owner, region) => Place::Managed,
+            (RegionKind::Host, true) => Place::Pinned,
+            (RegionKind::Host, false) => Place::Pageable,
+            (_, true) => Place::Device,
+            (_, false) => Place::Peer(owner),
+        };
+        Ok((address, place))
+    }
+}
+
+/// Copies `bytes` in one piece. With a stream it is an "async" copy.
+///
+/// # Safety
+/// An end that is ordinary host memory is valid for the whole copy. The same holds below.
+pub(crate) unsafe fn linear(dst: End, src: End, bytes: usize, stream: Option<Handle>) -> Result {
+    // SAFETY: passed on from the caller.
+    unsafe { rows(Side::linear(dst), Side::linear(src), [bytes, 1, 1], stream) }
+}
+
+/// Each of `attributes` holds from the copy at its place in `firsts` on.
+pub(crate) unsafe fn batch(
+    (dsts, srcs, sizes): (&[u64], &[u64], &[usize]),
+    (attributes, firsts): (&[CopyAttributes], &[usize]),
+    stream: Handle,
+) -> Result {
+    if stream::resolve(stream)?.1 == Stream::DEFAULT {
+        return Err(invalid("a batch cannot go on the legacy stream"));
+    }
+    let covers = firsts.first() == Some(&0)
+        && firsts.is_sorted_by(|earlier, later| earlier < later)
+        && firsts.last() < Some(&sizes.len());
+    if !covers {
+        return Err(invalid(format!(
+            "the attributes of a batch of {} copies must begin at rising places in it, from 0, \
+             not at {firsts:?}",
+            sizes.len()
+        )));
+    }
+    for (index, &bytes) in sizes.iter().enumerate() {
+        let own = &attributes[firsts.partition_point(|&first| first <= index) - 1];
+        // SAFETY: passed on from the caller.
+        unsafe { with_attributes([dsts[index], srcs[index]], bytes, own, stream) }?;
+    }
+    Ok(())
+}
+
+pub(crate) unsafe fn with_attributes(
+    [dst, src]: [u64; 2],
+    bytes: usize,
+    attributes: &CopyAttributes,
+    stream: Handle,
+) -> Result {
+    let order = attributes.source_order;
+    if !(1..=3).contains(&order) {
+        return Err(invalid(format!("there is no source access order {order}")));
+    }
+    // SAFETY: passed on from the caller.
+    unsafe { linear(End::Unified(dst), End::Unified(src), bytes, Some(stream)) }?;
+    if order == CopyAttributes::DURING_THE_CALL {
+        let (context, stream) = stream::resolve(stream)?;
+        context.without_waiting(|device| device.synchronize_stream(stream))?;
+    }
+    Ok(())
+}
+
+pub(crate) unsafe fn peer(
+    [dst, src]: [u64; 2],
+    contexts: [Handle; 2],
+    bytes: usize,
+    stream: Option<Handle>,
+) -> Result {
+    for handle in contexts {
+        context::get(handle)?;
+    }
+    // SAFETY: neither end may be ordinary host memory.
+    unsafe { linear(End::Device(dst), End::Device(src), bytes, stream) }
+}
+
+pub(crate) unsafe fn peer_cuboid(mut copy: Copy3d, stream: Option<Handle>) -> Result {
+    for side in [&mut copy.src, &mut copy.dst] {
+        context::get_or_current(std::mem::take(&mut side.context))?;
+    }
+    // SAFETY: passed on from the caller.
+    unsafe { cuboid(copy, stream) }
+}
+
+/// A 2D copy that, on the device, "may fail" for a pitch that is not from `cuMemAllocPitch`. NVIDIA
+/// does not say when, so strict mode always refuses one.
+pub(crate) unsafe fn aligned(copy: Copy2d, stream: Option<Handle>) -> Result {
+    let (copy, (context, _)) = (
+        Copy3d::from(copy),
+        stream::resolve(stream.unwrap_or_default())?,
+    );
+    let (sides, [_, height, _]) = ([copy.src, copy.dst], copy.extent());
+    let is_on_device = |side: &Side3d| match End::at(side.location, 0) {
+        Some(End::Device(address) | End::Unified(address)) => address >= HOST_LIMIT,
+        _ => false,
+    };
+    if context.device.options().strict
+        && height > 1
+        && sides.iter().all(is_on_device)
+        && let Some(odd) = (sides.iter()).find(|side| !side.pitch.is_multiple_of(PITCH_ALIGNMENT))
+    {
+        return Err(invalid(format!(
+            "a GPU may refuse a pitch of {} bytes in a 2D copy on the device; take the pitch from \
+             cuMemAllocPitch, or use cuMemcpy2DUnaligned",
+            odd.pitch
+        )));
+    }
+    // SAFETY: passed on from the caller.
+    unsafe { cuboid(copy, stream) }
+}
+
+pub(crate) unsafe fn cuboid(copy: impl Into<Copy3d>, stream: Option<Handle>) -> Result {
+    let copy = copy.into();
+    let extent = copy.extent();
+    if extent.contains(&0) {
+        return Ok(stream::resolve(stream.unwrap_or_default())?
+            .0
+            .device
+            .status()?);
+    }
+    let (dst, src) = (Side::of(copy.dst, extent)?, Side::of(copy.src, extent)?);
+    // SAFETY: passed on from the caller.
+    unsafe { rows(dst, src, extent, stream) }
+}
+
+unsafe fn rows(dst: Side, src: Side, extent: [usize; 3], asked: Option<Handle>) -> Result {
+    use Place::{Device, Pageable, Peer, Pinned};
+    let (context, stream) = stream::resolve(asked.unwrap_or_default())?;
+    let [width, height, depth] = extent;
+    if width == 0 {
+        return Ok(context.device.status()?);
+    }
+    let (dst_base, to) = dst.locate(&context, extent)?;
+    let (src_base, from) = src.locate(&context, extent)?;
+    let copy_all = |device: &_| -> Result {
+        for (y, z) in (0..depth).flat_map(|z| (0..height).map(move |y| (y, z))) {
+            let dst = (dst_base + dst.row(y, z), &to);
+            let src = (src_base + src.row(y, z), &from);
+            // SAFETY: passed on from the caller.
+            unsafe { row(device, stream, dst, src, width) }?;
+        }
+        Ok(())
+    };
+    let wait = || context.wait(|device| device.synchronize_stream(stream));
+    let blocking = asked.is_none();
+    let waits = match (&from, &to) {
+        _ if blocking && context.has_synchronous_copies() => true,
+        (Device | Peer(_), Device | Peer(_)) => false,
+        // It waits for earlier work, and may return before its own bytes have arrived. So many
+        // programs count on them that only strict mode holds them back.
+        (Pageable, Device) if blocking && context.device.options().strict => {
+            wait().map(|()| false)?
+        }
+        (Pageable, Device) => blocking,
+        (Pageable, _) | (_, Pageable) | (Pinned, Pinned) => true,
+        _ => blocking,
+    };
+    if !waits {
+        return context.without_waiting(copy_all);
+    }
+    copy_all(&context.device).and_then(|()| wait())
+}
+
+unsafe fn row(
+    device: &Device,
+    stream: Stream,
+    (dst, to): (u64, &Place),
+    (src, from): (u64, &Place),
+    bytes: usize,
+) -> Result {
+    use Place::{Device, Managed, Pageable, Pinned};
+    // SAFETY: only for a pageable end, which the caller vouches for.
+    let source = || unsafe { std::slice::from_raw_parts(src as *const u8, bytes) };
+    // SAFETY: likewise.
+    let destination = || unsafe { std::slice::from_raw_parts_mut(dst as *mut u8, bytes) };
+    match (from, to) {
+        (Device | Pinned | Managed, Device | Pinned | Managed) => {
+            return Ok(device.copy(stream, dst, src, bytes as u64)?);
+        }
+        (Pageable, Device | Pinned | Managed) => {
+            return Ok(device.write_async(stream, dst, source())?);
+        }
+        (Device | Pinned | Managed, Pageable) => {
+            return Ok(device.read(stream, src, destination())?);
+        }
+        _ => device.synchronize_stream(stream)?,
+    }
+    let mut staging = vec![0; bytes.min(STAGING_BYTES)];
+    for done in (0..bytes).step_by(STAGING_BYTES) {
+        let chunk = &mut staging[..STAGING_BYTES.min(bytes - done)];
+        let (src, dst, part) = (
+            src + done as u64,
+            dst + done as u64,
+            done..done + chunk.len(),
+        );
+        match from {
+            Pageable => chunk.copy_from_slice(&source()[part.clone()]),
+            Place::Peer(peer) => {
+                peer.without_waiting(|peer| peer.read(Stream::DEFAULT, src, chunk))?
+            }
+            Device | Pinned | Managed => device.read(stream, src, chunk)?,
+        }
+        match to {
+            Pageable => destination()[part].copy_from_slice(chunk),
+            Place::Peer(peer) => {
+                peer.without_waiting(|peer| peer.write(Stream::DEFAULT, dst, chunk))?
+            }
+            Device | Pinned | Managed => device.write(stream, dst, chunk)?,
+        }
+    }
+    Ok(())
+}

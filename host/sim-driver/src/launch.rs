@@ -1,0 +1,105 @@
+//! Kernel launches.
+
+use gpu_ledger_abi::{Arguments, Handle, LaunchConfig, Ptr, status};
+use gpu_ledger_sim::{FunctionInfo, Launch};
+
+use crate::ffi::list;
+use crate::refusal::{Result, invalid, refusal, unsupported};
+use crate::{diagnostics, function, stream};
+
+/// The grid, the block and the bytes of dynamic shared memory.
+pub(crate) fn shape(grid: [u32; 3], block: [u32; 3], shared_bytes: u32) -> Launch {
+    let mut launch = Launch::new(grid, block);
+    launch.shared_bytes = shared_bytes;
+    launch
+}
+
+pub(crate) fn cooperative(mut launch: Launch) -> Launch {
+    launch.cooperative = true;
+    launch
+}
+
+/// # Safety
+/// `arguments` and `extra` are as `cuLaunchKernel` asks.
+pub(crate) unsafe fn launch(
+    kernel: Handle,
+    mut launch: Launch,
+    stream: Handle,
+    (arguments, extra): (*mut Ptr, *mut Ptr),
+) -> Result {
+    let ((context, stream), (owner, kernel)) = (
+        stream::resolve(stream)?,
+        function::resolve(function::either(kernel))?,
+    );
+    if owner.handle != context.handle {
+        let detail = "the kernel and the stream belong to different contexts";
+        return Err(refusal(status::INVALID_HANDLE, detail));
+    }
+    launch.stream = stream;
+    // SAFETY: passed on from the caller.
+    let parameters = unsafe { pack(&*context.device.function_info(kernel)?, arguments, extra) }?;
+    let launched = context.without_waiting(|device| device.launch(kernel, &launch, &parameters))?;
+    diagnostics::note_launch(&context, launched);
+    Ok(())
+}
+
+/// # Safety
+/// The arguments are as `cuLaunchKernelEx` asks.
+pub(crate) unsafe fn launch_with(
+    config: &LaunchConfig,
+    kernel: Handle,
+    arguments: (*mut Ptr, *mut Ptr),
+) -> Result {
+    const COOPERATIVE: u32 = 2;
+    const CLUSTER_SHAPE: u32 = 4;
+    /// Those that record an event, which would then never complete.
+    const EVENTS: [u32; 2] = [7, 12];
+
+    let mut asked = shape(config.grid, config.block, config.shared_bytes);
+    // SAFETY: passed on from the caller.
+    for attribute in unsafe { list(config.attributes, config.attribute_count as usize) }? {
+        match (attribute.id, attribute.value) {
+            (COOPERATIVE, [wanted, ..]) => asked.cooperative = wanted != 0,
+            (CLUSTER_SHAPE, [x, y, z, ..]) if x.max(y).max(z) > 1 => {
+                return Err(unsupported("clusters of blocks"));
+            }
+            (id, _) if EVENTS.contains(&id) => return Err(unsupported("events in a launch")),
+            (id @ (15 | 19..), _) => {
+                return Err(invalid(format!("there is no launch attribute {id}")));
+            }
+            // The rest are hints.
+            _ => {}
+        }
+    }
+    // SAFETY: passed on from the caller.
+    unsafe { launch(kernel, asked, config.stream, arguments) }
+}
+
+unsafe fn pack(info: &FunctionInfo, arguments: *mut Ptr, extra: *mut Ptr) -> Result<Vec<u8>> {
+    if !extra.is_null() && !arguments.is_null() {
+        return Err(invalid("the list of arguments or `extra` must be null"));
+    }
+    // SAFETY: `extra` holds at least its end mark.
+    if !extra.is_null() && !unsafe { extra.read() }.is_null() {
+        let incomplete = || invalid("`extra` must hold a buffer and its size, and nothing else");
+        // SAFETY: passed on from the caller.
+        let (buffer, bytes) = unsafe { Arguments::packed(extra) }.ok_or_else(incomplete)?;
+        if bytes > info.parameter_bytes.next_multiple_of(16) as usize {
+            let (name, wanted) = (&info.name, info.parameter_bytes);
+            return Err(invalid(format!(
+                "cannot launch `{name}`: it takes {wanted} bytes of parameters, not {bytes}"
+            )));
+        }
+        // SAFETY: the buffer has that size.
+        return Ok(unsafe { list(buffer, bytes) }?.to_vec());
+    }
+    let mut packed = vec![0; info.parameter_bytes as usize];
+    // SAFETY: the list has a pointer for each parameter.
+    let arguments = unsafe { list(arguments, info.parameters.len()) }?;
+    for (parameter, argument) in info.parameters.iter().zip(arguments) {
+        // SAFETY: each points at a value of its parameter's size.
+        let value = unsafe { list(argument.cast::<u8>(), parameter.size as usize) }?;
+        packed[parameter.offset as usize..][..value.len()].copy_from_slice(value);
+    }
+    Ok(packed)
+}

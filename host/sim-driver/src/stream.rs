@@ -1,0 +1,194 @@
+//! Streams, events and host callbacks.
+
+use std::cell::Cell;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use gpu_ledger_abi::{Handle, Ptr, Status, status};
+use gpu_ledger_sim::{Error, Event, Stream};
+
+use crate::context::{self, Context, StreamInfo};
+use crate::refusal::{Result, check_flags, invalid, refusal};
+
+const LEGACY: Handle = Handle(1);
+const PER_THREAD: Handle = Handle(2);
+const NON_BLOCKING: u32 = 1;
+
+/// The least priority and the greatest. They are kept, and change nothing.
+pub(crate) const PRIORITIES: (i32, i32) = (0, -5);
+
+thread_local! {
+    static NULL_IS_PER_THREAD: Cell<bool> = const { Cell::new(false) };
+    static IN_CALLBACK: Cell<bool> = const { Cell::new(false) };
+    static THREAD_ID: u64 = {
+        static NEXT: AtomicU64 = AtomicU64::new(0);
+        NEXT.fetch_add(1, Relaxed)
+    };
+}
+
+/// Says what the null stream means in the call that begins, and refuses it inside a callback.
+pub(crate) fn begin_call(per_thread: bool) -> Result {
+    NULL_IS_PER_THREAD.set(per_thread);
+    if IN_CALLBACK.get() {
+        let detail = "a host callback must not call the driver";
+        return Err(refusal(status::NOT_PERMITTED, detail));
+    }
+    Ok(())
+}
+
+/// A default stream is the current context's. Any other brings its own.
+pub(crate) fn resolve(handle: Handle) -> Result<(Arc<Context>, Stream)> {
+    if handle == PER_THREAD || (handle == Handle::NULL && NULL_IS_PER_THREAD.get()) {
+        let (context, thread) = (context::current()?, THREAD_ID.with(|id| *id));
+        let known = context.objects().thread_streams.get(&thread).copied();
+        let stream = known.map_or_else(|| context.device.create_stream(false), Ok)?;
+        context.objects().thread_streams.insert(thread, stream);
+        return Ok((context, stream));
+    }
+    if handle == Handle::NULL || handle == LEGACY {
+        return Ok((context::current()?, Stream::DEFAULT));
+    }
+    let context = context::owner("stream", |objects| objects.streams.contains_key(&handle))?;
+    Ok((context, Stream::from_raw(handle.0 as u64)))
+}
+
+pub(crate) fn create(flags: u32, priority: i32) -> Result<Handle> {
+    let context = context::current()?;
+    check_flags(flags, NON_BLOCKING)?;
+    let stream = context.device.create_stream(flags == NON_BLOCKING)?;
+    let handle = Handle(stream.to_raw() as usize);
+    let priority = priority.clamp(PRIORITIES.1, PRIORITIES.0);
+    let info = StreamInfo { flags, priority };
+    context.objects().streams.insert(handle, info);
+    Ok(handle)
+}
+
+pub(crate) fn info(handle: Handle) -> Result<StreamInfo> {
+    let info = resolve(handle)?.0.objects().streams.get(&handle).copied();
+    Ok(info.unwrap_or_default())
+}
+
+pub(crate) fn destroy(handle: Handle) -> Result {
+    let context = context::owner("stream", |objects| objects.streams.contains_key(&handle))?;
+    (context.device).destroy_stream(Stream::from_raw(handle.0 as u64))?;
+    context.objects().streams.remove(&handle);
+    Ok(())
+}
+
+pub(crate) fn synchronize(handle: Handle) -> Result {
+    let (context, stream) = resolve(handle)?;
+    context.wait(|device| device.synchronize_stream(stream))
+}
+
+pub(crate) fn query(handle: Handle) -> Result {
+    let (context, stream) = resolve(handle)?;
+    report_finished(&context, context.device.query_stream(stream)?)
+}
+
+fn report_finished(context: &Context, finished: bool) -> Result {
+    if !finished {
+        return Err(Error::NotReady.into());
+    }
+    context.publish_writes();
+    Ok(())
+}
+
+pub(crate) fn wait_event(stream: Handle, event: Handle, flags: u32) -> Result {
+    let ((context, stream), (owner, event)) = (resolve(stream)?, resolve_event(event)?);
+    // The one flag is for streams that are being captured.
+    check_flags(flags, 0)?;
+    if owner.handle == context.handle {
+        return Ok(context.device.wait_event(stream, event)?);
+    }
+    let awaited = Arc::downgrade(&owner);
+    context.objects().awaited.insert(owner.handle, awaited);
+    Ok(owner.without_waiting(|device| device.synchronize_event(event))?)
+}
+
+/// Runs the stream's work, and then `callback` with its outcome.
+///
+/// Unlike other work, a callback cannot be put off until a synchronisation: a program may wait for
+/// the callback itself, with no driver call.
+fn call_back(stream: Handle, function: Ptr, callback: impl FnOnce(Status)) -> Result {
+    let (context, stream) = resolve(stream)?;
+    if function.is_null() {
+        return Err(invalid("the callback is null"));
+    }
+    context.device.status()?;
+    let outcome = context.wait(|device| device.synchronize_stream(stream));
+    IN_CALLBACK.set(true);
+    callback(outcome.map_or_else(|fault| fault.code, |()| status::SUCCESS));
+    IN_CALLBACK.set(false);
+    Ok(())
+}
+
+/// # Safety
+/// `function` is null or a `CUhostFn`.
+pub(crate) unsafe fn launch_host_function(stream: Handle, function: Ptr, data: Ptr) -> Result {
+    call_back(stream, function, |outcome| {
+        if outcome == status::SUCCESS {
+            // SAFETY: non-null (checked above); the caller guarantees its type.
+            unsafe { std::mem::transmute::<Ptr, unsafe extern "C" fn(Ptr)>(function)(data) };
+        }
+    })
+}
+
+/// # Safety
+/// `function` is null or a `CUstreamCallback`.
+pub(crate) unsafe fn add_callback(stream: Handle, function: Ptr, data: Ptr, flags: u32) -> Result {
+    type Callback = unsafe extern "C" fn(Handle, Status, Ptr);
+    check_flags(flags, 0)?;
+    // SAFETY: it is called only if it is not null.
+    call_back(stream, function, |outcome| unsafe {
+        std::mem::transmute::<Ptr, Callback>(function)(stream, outcome, data);
+    })
+}
+
+fn resolve_event(handle: Handle) -> Result<(Arc<Context>, Event)> {
+    let context = context::owner("event", |objects| objects.events.contains(&handle))?;
+    Ok((context, Event::from_raw(handle.0 as u64)))
+}
+
+pub(crate) fn create_event(flags: u32) -> Result<Handle> {
+    const UNTIMED: u32 = 2;
+    const INTERPROCESS: u32 = 4;
+    let context = context::current()?;
+    check_flags(flags, 7)?;
+    if flags & (UNTIMED | INTERPROCESS) == INTERPROCESS {
+        return Err(invalid("an interprocess event must have timing disabled"));
+    }
+    let event = context.device.create_event(flags & UNTIMED == 0)?;
+    let handle = Handle(event.to_raw() as usize);
+    context.objects().events.insert(handle);
+    Ok(handle)
+}
+
+pub(crate) fn destroy_event(handle: Handle) -> Result {
+    let (context, event) = resolve_event(handle)?;
+    context.device.destroy_event(event)?;
+    context.objects().events.remove(&handle);
+    Ok(())
+}
+
+pub(crate) fn record_event(event: Handle, stream: Handle, flags: u32) -> Result {
+    let ((context, stream), (_, event)) = (resolve(stream)?, resolve_event(event)?);
+    // The one flag is for streams that are being captured.
+    check_flags(flags, 0)?;
+    Ok(context.device.record_event(event, stream)?)
+}
+
+pub(crate) fn synchronize_event(handle: Handle) -> Result {
+    let (context, event) = resolve_event(handle)?;
+    context.wait(|device| device.synchronize_event(event))
+}
+
+pub(crate) fn query_event(handle: Handle) -> Result {
+    let (context, event) = resolve_event(handle)?;
+    report_finished(&context, context.device.query_event(event)?)
+}
+
+pub(crate) fn elapsed(start: Handle, end: Handle) -> Result<f32> {
+    let ((context, start), (_, end)) = (resolve_event(start)?, resolve_event(end)?);
+    let milliseconds = context.device.elapsed_ms(start, end)?;
+    report_finished(&context, true).map(|()| milliseconds)
+}
