@@ -251,7 +251,9 @@ class Surface:
                     for member in members
                     if member.kind == "assoc_type"
                 }
-                yield title, self.show(block, {**inner["generics"], **types})
+                # With no parameter, bounds hold or do not compile. defmt's derive lists each field's type there.
+                generics = inner["generics"] if inner["generics"]["params"] else {}
+                yield title, self.show(block, {**generics, **types})
 
     def show(self, context: Item, node: Json) -> str:
         """A type or a signature as text with no ids in it. What is empty or false is left out."""

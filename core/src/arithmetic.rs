@@ -49,6 +49,14 @@ pub(crate) fn rise<T: Field>(field: &str, after: T, before: T) -> Result<T> {
     })
 }
 
+/// Adds `amount` to a count, which stops at `u64::MAX`. On a microcontroller a call takes less flash
+/// than the sum.
+#[cfg_attr(target_os = "none", inline(never))]
+#[cfg_attr(not(target_os = "none"), inline(always))]
+pub(crate) const fn increase(count: &mut u64, amount: u64) {
+    *count = count.saturating_add(amount);
+}
+
 /// Adds traces that have no neutral value.
 pub(crate) fn sum_of_some<T>(
     traces: impl IntoIterator<Item = T>,

@@ -84,7 +84,7 @@ impl fmt::Display for Violation {
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[must_use]
 pub struct Assessment {
-    violations: heapless::Vec<Violation, { Counter::ALL.len() }, u8>,
+    violations: heapless::Vec<Violation, { Counter::EVERY.len() }, u8>,
     doubts: Gaps,
     waived: Gaps,
 }
@@ -103,7 +103,7 @@ impl Assessment {
             doubts: Gaps::NONE,
             waived: Gaps::NONE,
         };
-        for counter in Counter::ALL {
+        for &counter in Counter::EVERY {
             found.check(counter, budget, tally);
         }
         for (gap, counters) in tally.gaps().iter() {
@@ -131,13 +131,13 @@ impl Assessment {
             gaps.filter_map(move |(gap, counters)| counters.contains(counter).then_some(gap))
         };
         let may_be_short = touching().any(|gap| !budget.waives(gap));
-        // The simulator's time may lie on either side of a GPU's, so it is not even a lower bound.
-        let simulated = touching().any(|gap| gap == Gap::SimulatedTime);
-        let is_lower_bound = !simulated || budget.waives(Gap::SimulatedTime);
-        // A run that never used the device misses a minimum whatever its gaps are, unless the
-        // frames that carried its work may have been lost.
-        let frames_lost = tally.gaps().contains(Gap::LostFrames) && !budget.waives(Gap::LostFrames);
-        let was_idle = !tally.saw_device_work() && !frames_lost;
+        let overstating = || touching().filter(|gap| gap.may_overstate(counter));
+        let is_lower_bound = overstating().all(|gap| budget.waives(gap));
+        // A run that never used the device misses a minimum whatever its gaps are, unless its work
+        // may have been refused, or the frames that carried it lost.
+        let holds = |gap| tally.gaps().contains(gap) && !budget.waives(gap);
+        let was_idle =
+            !tally.saw_device_work() && !holds(Gap::LostFrames) && !holds(Gap::SimulatorRefused);
 
         let broken = if actual > limit.max && is_lower_bound {
             Some((Bound::Max, limit.max))
@@ -154,7 +154,7 @@ impl Assessment {
                 limit,
                 actual,
             });
-        } else if limit.max != u64::MAX || actual < limit.min || simulated {
+        } else if limit.max != u64::MAX || actual < limit.min || overstating().next().is_some() {
             for gap in touching() {
                 self.note(gap, counter.into(), budget);
             }
@@ -181,7 +181,7 @@ impl Assessment {
         }
     }
 
-    /// The broken limits, in the order of [`Counter::ALL`].
+    /// The broken limits, in the order of [`Counter::EVERY`].
     pub fn violations(&self) -> &[Violation] {
         &self.violations
     }

@@ -33,7 +33,7 @@ impl Limit {
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[must_use]
 pub struct Budget {
-    limits: [Limit; Counter::ALL.len()],
+    limits: [Limit; Counter::EVERY.len()],
     waived: u32,
 }
 
@@ -41,7 +41,7 @@ impl Budget {
     /// No limit yet. It never passes until it has one.
     pub const fn new() -> Self {
         Self {
-            limits: [Limit::NONE; Counter::ALL.len()],
+            limits: [Limit::NONE; Counter::EVERY.len()],
             waived: 0,
         }
     }

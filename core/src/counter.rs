@@ -3,7 +3,7 @@
 use core::fmt;
 
 use crate::Result;
-use crate::arithmetic::fieldwise;
+use crate::arithmetic::{fieldwise, increase};
 
 /// What a counter counts.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -32,9 +32,8 @@ macro_rules! counters {
         }
 
         impl Counter {
-            /// Every counter, in the order of their discriminants. A later release may add some,
-            /// so take the length from here.
-            pub const ALL: [Self; 14] = [$(Self::$variant),+];
+            /// Every counter, in the order of their discriminants. A later release may add some.
+            pub const EVERY: &[Self] = &[$(Self::$variant),+];
 
             /// The name used in code, in budget files and in JSON.
             pub const fn name(self) -> &'static str {
@@ -51,10 +50,9 @@ macro_rules! counters {
             }
         }
 
-        /// The sums of a run.
+        /// The counts of a run.
         #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
         #[cfg_attr(feature = "defmt", derive(defmt::Format))]
-        #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
         #[non_exhaustive]
         pub struct Totals {
             $($(#[$doc])+ pub $field: u64,)+
@@ -78,7 +76,7 @@ macro_rules! counters {
                 let field = match counter {
                     $(Counter::$variant => &mut self.$field,)+
                 };
-                *field = field.saturating_add(amount);
+                increase(field, amount);
             }
 
             /// Adds counter by counter. An overflow is an error that names the counter.
@@ -86,14 +84,20 @@ macro_rules! counters {
                 fieldwise!(add(self, other): $($field),+)
             }
 
-            /// What was counted since `earlier`. A counter that fell is an error.
-            pub fn checked_sub(self, earlier: Self) -> Result<Self> {
+            /// What was counted since `earlier`. A counter that fell is an error, but for
+            /// `retained_bytes`, which then gives 0.
+            ///
+            /// Of `peak_bytes` and `retained_bytes` this is only the growth, which may be less than
+            /// a window over the same work would count. Put a limit on those in a window.
+            pub fn checked_sub(self, mut earlier: Self) -> Result<Self> {
+                earlier.retained_bytes = earlier.retained_bytes.min(self.retained_bytes);
                 fieldwise!(rise(self, earlier): $($field),+)
             }
         }
     };
 }
 
+// Stored data holds these discriminants: add at the end only.
 counters! {
     /// Data-plane uploads.
     HtodCalls, htod_calls, Count;
@@ -123,12 +127,32 @@ counters! {
     Allocs, allocs, Count;
     /// Declared falls back to the CPU.
     CpuFallbacks, cpu_fallbacks, Count;
+    /// Host calls that launch. A graph launch is one, and its kernels are in `launches`.
+    LaunchCalls, launch_calls, Count;
+    /// Device and managed bytes allocated.
+    AllocBytes, alloc_bytes, Bytes;
+    /// Allocations and registrations of pinned memory.
+    HostAllocs, host_allocs, Count;
+    /// The most that live device bytes rose above their level at the window's start.
+    PeakBytes, peak_bytes, Bytes;
+    /// Device and pinned bytes that were allocated in the window and are live at its end.
+    RetainedBytes, retained_bytes, Bytes;
 }
 
 impl Counter {
+    /// How many counters release 0.1.0 and version 1 of the wire format have.
+    pub(crate) const ORIGINAL: usize = 14;
+
+    /// The counters of release 0.1.0. The length is part of the type, so the list cannot grow.
+    #[deprecated = "it ends at `cpu_fallbacks`; use `Counter::EVERY`"]
+    pub const ALL: [Self; 14] = *Self::EVERY.first_chunk().unwrap();
+
     /// The counter with exactly this name.
     pub fn from_name(name: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|counter| counter.name() == name)
+        Self::EVERY
+            .iter()
+            .copied()
+            .find(|counter| counter.name() == name)
     }
 }
 
@@ -155,7 +179,7 @@ impl Totals {
     /// Adds counter by counter; each stops at `u64::MAX`.
     #[must_use]
     pub fn saturating_add(mut self, other: Self) -> Self {
-        for counter in Counter::ALL {
+        for &counter in Counter::EVERY {
             self.raise(counter, other.get(counter));
         }
         self
@@ -169,13 +193,13 @@ impl Totals {
 
 /// A set of counters.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
-pub struct CounterSet(u16);
+pub struct CounterSet(u32);
 
 impl CounterSet {
     /// No counter.
     pub const EMPTY: Self = Self(0);
     /// Every counter.
-    pub const ALL: Self = Self::of(&Counter::ALL);
+    pub const ALL: Self = Self::of(Counter::EVERY);
     /// What an unseen movement of data between host and device could raise.
     pub const HOST_TRANSFERS: Self = Self::of(&[
         Counter::HtodCalls,
@@ -191,27 +215,63 @@ impl CounterSet {
         Counter::CpuFallbacks,
     ]));
 
+    /// What an allocation of unknown size could change.
+    pub const ALLOCATED_BYTES: Self = Self::of(&[
+        Counter::AllocBytes,
+        Counter::PeakBytes,
+        Counter::RetainedBytes,
+    ]);
+    /// The counters that depend on frees, and so are not sums.
+    pub const LIVE_BYTES: Self = Self::of(&[Counter::PeakBytes, Counter::RetainedBytes]);
+    /// The counters that data stored by release 0.1.0 lacks.
+    pub(crate) const ADDED: Self = Self::after(Counter::ORIGINAL);
+
+    /// The counters that a source lacks if it has only the first `count`.
+    pub(crate) const fn after(count: usize) -> Self {
+        match Counter::EVERY.split_at_checked(count) {
+            Some((_, rest)) => Self::of(rest),
+            None => Self::EMPTY,
+        }
+    }
+
     /// The set of these counters.
     pub const fn of(mut counters: &[Counter]) -> Self {
         let mut bits = 0;
         while let [first, rest @ ..] = counters {
-            bits |= 1 << *first as u16;
+            bits |= 1 << *first as u32;
             counters = rest;
         }
         Self(bits)
     }
 
-    /// Bit `n` stands for `Counter::ALL[n]`.
+    /// Bit `n` stands for `Counter::EVERY[n]`.
     #[doc(hidden)]
-    pub const fn bits(self) -> u16 {
+    pub const fn mask(self) -> u32 {
         self.0
     }
 
-    /// The inverse of [`bits`](Self::bits); `None` if a bit stands for no counter.
+    /// The inverse of [`mask`](Self::mask); `None` if a bit stands for no counter.
+    #[doc(hidden)]
+    pub const fn from_mask(mask: u32) -> Option<Self> {
+        if mask & !Self::ALL.0 == 0 {
+            Some(Self(mask))
+        } else {
+            None
+        }
+    }
+
+    /// The [`mask`](Self::mask) of the first 14 counters.
+    #[doc(hidden)]
+    #[deprecated = "it leaves out the counters after `cpu_fallbacks`; use `mask`"]
+    pub const fn bits(self) -> u16 {
+        self.without(Self::ADDED).0 as u16
+    }
+
+    /// A set of the first 14 counters; `None` if any other bit is set.
     #[doc(hidden)]
     pub const fn from_bits(bits: u16) -> Option<Self> {
-        if bits & !Self::ALL.0 == 0 {
-            Some(Self(bits))
+        if bits >> Counter::ORIGINAL == 0 {
+            Some(Self(bits as u32))
         } else {
             None
         }
@@ -219,7 +279,7 @@ impl CounterSet {
 
     /// Whether `counter` is in the set.
     pub const fn contains(self, counter: Counter) -> bool {
-        self.0 & (1 << counter as u16) != 0
+        self.0 & (1 << counter as u32) != 0
     }
 
     /// Whether the set is empty.
@@ -239,11 +299,19 @@ impl CounterSet {
         Self(self.0 & !other.0)
     }
 
-    /// The counters in the set, in the order of [`Counter::ALL`].
-    pub fn iter(self) -> impl Iterator<Item = Counter> {
-        Counter::ALL
-            .into_iter()
+    /// The counters in the set, in the order of [`Counter::EVERY`].
+    pub fn members(self) -> impl Iterator<Item = Counter> {
+        Counter::EVERY
+            .iter()
+            .copied()
             .filter(move |&counter| self.contains(counter))
+    }
+
+    /// The [`members`](Self::members) that are in [`Counter::ALL`], so that each can index an array
+    /// of that length.
+    #[deprecated = "it ends at `cpu_fallbacks`; use `members`"]
+    pub fn iter(self) -> impl Iterator<Item = Counter> {
+        self.without(Self::ADDED).members()
     }
 }
 
@@ -255,6 +323,6 @@ impl From<Counter> for CounterSet {
 
 impl fmt::Debug for CounterSet {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_set().entries(self.iter()).finish()
+        f.debug_set().entries(self.members()).finish()
     }
 }

@@ -3,11 +3,11 @@
 
 use defmt::{Format, Formatter, write};
 
-use crate::{CounterSet, Gaps, Recorder};
+use crate::{CounterSet, Gaps, KernelRecorder, Recorder};
 
 impl Format for CounterSet {
     fn format(&self, f: Formatter<'_>) {
-        write_braced(f, self.iter(), |counter| write!(f, "{}", counter));
+        write_braced(f, self.members(), |counter| write!(f, "{}", counter));
     }
 }
 
@@ -22,6 +22,12 @@ impl Format for Gaps {
 impl<const RING: usize> Format for Recorder<RING> {
     fn format(&self, f: Formatter<'_>) {
         write!(f, "Recorder {{ tally: {}, .. }}", self.peek());
+    }
+}
+
+impl<const KERNELS: usize, const RING: usize> Format for KernelRecorder<KERNELS, RING> {
+    fn format(&self, f: Formatter<'_>) {
+        write!(f, "KernelRecorder {{ recorder: {}, .. }}", self.recorder);
     }
 }
 

@@ -2,7 +2,7 @@
 
 use core::fmt;
 
-use crate::CounterSet;
+use crate::{Counter, CounterSet};
 
 macro_rules! gaps {
     ($($variant:ident, $name:literal, $meaning:literal;)+) => {
@@ -55,6 +55,7 @@ gaps! {
     OpaqueCall, "opaque_call", "a call such as a graph launch did work that cannot be seen";
     DeviceFault, "device_fault", "the device failed, so later calls did not run";
     LostFrames, "lost_frames", "frames of a capture were lost or damaged";
+    SimulatorRefused, "simulator_refused", "the simulator refused work that a GPU would have done";
 }
 
 impl Gap {
@@ -73,7 +74,23 @@ impl Gap {
     /// the limits are.
     #[doc(hidden)]
     pub const fn is_always_a_doubt(self) -> bool {
-        !self.can_be_waived() || matches!(self, Self::LostFrames | Self::DeviceFault)
+        !self.can_be_waived()
+            || matches!(
+                self,
+                Self::LostFrames | Self::DeviceFault | Self::SimulatorRefused
+            )
+    }
+
+    /// Whether it can make `counter` too high. Otherwise the count is a lower bound.
+    ///
+    /// A simulator's time may lie on either side of a GPU's, and a free that was missed leaves
+    /// memory counted as live. The peak of a run that was cut short did occur, though.
+    pub const fn may_overstate(self, counter: Counter) -> bool {
+        match (self, counter) {
+            (Self::SimulatedTime, _) => true,
+            (Self::Interrupted, Counter::PeakBytes) => false,
+            _ => CounterSet::LIVE_BYTES.contains(counter),
+        }
     }
 }
 

@@ -25,13 +25,14 @@
 //! 4. Five fixed-size traces describe a run, each with a checked sum:
 //!    [`EpistemicGpuKernelTimingTrace`], [`EpistemicGpuTransferBudgetTrace`],
 //!    [`EpistemicGpuFinalResultTransferTrace`], [`GpuExecutionTelemetry`] and [`DispatchTelemetry`].
-//! 5. A [`Recorder`] is a tally in a `static`, which interrupts may record to.
+//! 5. A [`Recorder`] is a tally in a `static`, which interrupts may record to. A [`KernelRecorder`]
+//!    also counts by kernel.
 //!
 //! | Feature | Adds |
 //! |---|---|
 //! | `defmt` | `defmt::Format` for every type |
-//! | `serde` | `Serialize` and `Deserialize` for every type |
-//! | `postcard` | the module `wire`: checksummed frames that carry tallies, traces and verdicts |
+//! | `serde` | `Serialize` and `Deserialize` for every type but `KernelRecorder` and `wire::Received` |
+//! | `postcard` | the module `wire`: checksummed frames that carry tallies, kernels, traces and verdicts |
 //!
 //! A stored recorder, encoder, decoder or receiver lets a program go on after a power-down. Only
 //! the release that stored it can read it, and it must be resumed once at most.
@@ -52,6 +53,7 @@ mod counter;
 mod defmt;
 mod error;
 mod gap;
+mod kernel;
 mod op;
 mod recorder;
 #[cfg(feature = "serde")]
@@ -68,7 +70,8 @@ pub use counter::{Counter, CounterSet, Totals, Unit};
 pub use error::{Error, ErrorKind, Result};
 pub use gap::{Gap, Gaps};
 pub use heapless;
-pub use op::{CopyMode, Direction, MAX_METADATA_BYTES, Op, Wait};
+pub use kernel::{KernelRecorder, KernelTally};
+pub use op::{Allocated, CopyMode, Direction, MAX_METADATA_BYTES, MemoryKind, Op, Wait};
 pub use recorder::{Recent, Recorder};
 pub use tally::Tally;
 pub use text::{CUT_MARK, Label};

@@ -38,6 +38,33 @@ pub enum CopyMode {
     AsyncUnknown,
 }
 
+/// Where allocated memory lies.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[cfg_attr(feature = "serde", serde(rename_all = "snake_case"))]
+#[non_exhaustive]
+pub enum MemoryKind {
+    /// Device or managed memory.
+    Device,
+    /// Host memory that was allocated as pinned, or registered.
+    Pinned,
+}
+
+/// When freed memory was allocated. The same free may have another answer in each open window.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[cfg_attr(feature = "serde", serde(rename_all = "snake_case"))]
+pub enum Allocated {
+    /// The tally that counts the free has counted the allocation.
+    InWindow,
+    /// It has not: the memory is older than the window, or was allocated outside it.
+    Outside,
+    /// The source cannot pair the free with an allocation, so `retained_bytes` gets a gap.
+    Unknown,
+}
+
 /// Why a call may make the host wait.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
@@ -57,6 +84,8 @@ pub enum Wait {
     Free,
     /// The loading of a module or library.
     Load,
+    /// A loop of queries that ends when the work is done.
+    Poll,
 }
 
 impl Wait {
@@ -69,11 +98,13 @@ impl Wait {
             Self::HostCopy => "a copy between host buffers blocks, even when it is async",
             Self::Free => "a free waits until the device is idle",
             Self::Load => "loading a module may wait until the device is idle",
+            Self::Poll => "polling until the work is done is a wait",
         }
     }
 }
 
 /// One thing that a program did. It carries ids, never names.
+// Stored data holds the places of these variants: add at the end only.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
@@ -96,7 +127,7 @@ pub enum Op {
         /// How it was asked for.
         mode: CopyMode,
     },
-    /// A kernel was run.
+    /// A host call launched one kernel.
     Launch {
         /// The source's own id for the kernel.
         kernel: u32,
@@ -107,9 +138,9 @@ pub enum Op {
     Memset,
     /// The host waited for a stream, an event or a device.
     Sync,
-    /// Device memory was allocated.
+    /// Device memory of unknown size was allocated. [`Allocate`](Self::Allocate) carries the size.
     Alloc,
-    /// Memory was freed.
+    /// Memory of unknown size was freed. [`Deallocate`](Self::Deallocate) carries the size.
     Free {
         /// False for a stream-ordered free, which does not wait.
         blocking: bool,
@@ -125,6 +156,39 @@ pub enum Op {
     },
     /// A module or library of kernels was loaded.
     Load,
+    /// A module was unloaded or a context destroyed. It waits as a free does. Allocations that end
+    /// with it are each a [`Deallocate`](Self::Deallocate) that is not blocking.
+    Unload,
+    /// A host call launched a graph. Each of the graph's nodes is an operation of its own.
+    GraphLaunch,
+    /// A kernel ran as a node of a graph, with no host call of its own.
+    GraphKernel {
+        /// The source's own id for the kernel.
+        kernel: u32,
+        /// Its device time, if that was measured.
+        nanos: Option<u64>,
+    },
+    /// Memory was allocated or pinned.
+    Allocate {
+        /// Where it lies.
+        memory: MemoryKind,
+        /// Its size, if the source knows it.
+        bytes: Option<u64>,
+    },
+    /// Memory was freed or unpinned.
+    Deallocate {
+        /// Where it lay.
+        memory: MemoryKind,
+        /// Its size, if the source knows it.
+        bytes: Option<u64>,
+        /// When it was allocated.
+        allocated: Allocated,
+        /// False for a stream-ordered free, which does not wait.
+        blocking: bool,
+    },
+    /// The host queried a stream or an event until its work was done. The whole loop is one
+    /// operation, and a single query is none.
+    Poll,
 }
 
 impl Op {
@@ -142,7 +206,10 @@ impl Op {
     pub const fn wait(self) -> Option<Wait> {
         match self {
             Self::Sync => Some(Wait::Explicit),
-            Self::Free { blocking: true } => Some(Wait::Free),
+            Self::Poll => Some(Wait::Poll),
+            Self::Free { blocking: true }
+            | Self::Deallocate { blocking: true, .. }
+            | Self::Unload => Some(Wait::Free),
             Self::Load => Some(Wait::Load),
             Self::Copy {
                 direction: Direction::DeviceToDevice,
@@ -161,6 +228,17 @@ impl Op {
         }
     }
 
+    /// The id and the device time of the kernel that ran, if one did.
+    #[inline(always)]
+    pub const fn kernel(self) -> Option<(u32, Option<u64>)> {
+        match self {
+            Self::Launch { kernel, nanos } | Self::GraphKernel { kernel, nanos } => {
+                Some((kernel, nanos))
+            }
+            _ => None,
+        }
+    }
+
     /// Whether it shows that the device was used.
     #[inline(always)]
     pub const fn is_device_work(self) -> bool {
@@ -168,6 +246,10 @@ impl Op {
             self,
             Self::CpuFallback
                 | Self::Load
+                | Self::Allocate {
+                    memory: MemoryKind::Pinned,
+                    ..
+                }
                 | Self::Copy {
                     direction: Direction::HostToHost,
                     ..
@@ -185,7 +267,7 @@ impl Op {
                 direction: Direction::DeviceToHost,
                 ..
             } => true,
-            Self::Launch { .. } => false,
+            Self::Launch { .. } | Self::GraphKernel { .. } => false,
             _ => after_download,
         }
     }
@@ -194,7 +276,8 @@ impl Op {
     /// whether there was a download since the last launch.
     ///
     /// [`Tally::record`](crate::Tally::record) is the usual way in; this is for a recorder that
-    /// keeps its counts elsewhere.
+    /// keeps its counts elsewhere. `peak_bytes` and `retained_bytes` are not sums, so such a recorder
+    /// must also pass each allocation and free to `Tally::record_live_bytes`.
     #[inline(always)]
     #[doc(hidden)]
     pub fn counts(self, after_download: bool, mut raise: impl FnMut(Counter, u64)) {
@@ -205,7 +288,10 @@ impl Op {
             }
         }
         match self {
-            Self::Launch { nanos, .. } => {
+            Self::Launch { nanos, .. } | Self::GraphKernel { nanos, .. } => {
+                if matches!(self, Self::Launch { .. }) {
+                    raise(Counter::LaunchCalls, 1);
+                }
                 raise(Counter::Launches, 1);
                 if let Some(nanos) = nanos {
                     raise(Counter::KernelNanos, nanos);
@@ -214,7 +300,21 @@ impl Op {
                     raise(Counter::RoundTrips, 1);
                 }
             }
+            Self::GraphLaunch => raise(Counter::LaunchCalls, 1),
             Self::Alloc => raise(Counter::Allocs, 1),
+            Self::Allocate {
+                memory: MemoryKind::Device,
+                bytes,
+            } => {
+                raise(Counter::Allocs, 1);
+                if let Some(bytes) = bytes {
+                    raise(Counter::AllocBytes, bytes);
+                }
+            }
+            Self::Allocate {
+                memory: MemoryKind::Pinned,
+                ..
+            } => raise(Counter::HostAllocs, 1),
             Self::CpuFallback => raise(Counter::CpuFallbacks, 1),
             _ => {}
         }
@@ -242,11 +342,47 @@ impl Op {
             } => {
                 note(Gap::UnknownHostMemory, Counter::Syncs.into());
             }
-            Self::Launch { nanos: None, .. } => {
+            Self::Launch { nanos: None, .. } | Self::GraphKernel { nanos: None, .. } => {
                 note(Gap::UntimedLaunch, Counter::KernelNanos.into());
             }
-            Self::Unmeasured { gap, counters } => note(gap, counters),
+            Self::Unmeasured { gap, counters } => note(gap, with_dependents(counters)),
             _ => {}
+        }
+        let unknown = self.unknown_bytes();
+        if !unknown.is_empty() {
+            note(Gap::NotCarried, unknown);
+        }
+    }
+
+    /// The counters that an allocation or a free changes by an amount that it does not carry.
+    #[inline(always)]
+    const fn unknown_bytes(self) -> CounterSet {
+        use {Allocated::*, MemoryKind::*};
+        const PEAK: CounterSet = CounterSet::of(&[Counter::PeakBytes]);
+        const RETAINED: CounterSet = CounterSet::of(&[Counter::RetainedBytes]);
+        match self {
+            Self::Alloc
+            | Self::Allocate {
+                memory: Device,
+                bytes: None,
+            } => CounterSet::ALLOCATED_BYTES,
+            Self::Allocate {
+                memory: Pinned,
+                bytes: None,
+            } => RETAINED,
+            Self::Free { .. } => CounterSet::LIVE_BYTES,
+            Self::Deallocate {
+                memory,
+                bytes,
+                allocated,
+                ..
+            } => match (memory, bytes, allocated) {
+                (_, Some(_), InWindow | Outside) | (Pinned, None, Outside) => CounterSet::EMPTY,
+                (_, Some(_), Unknown) | (Pinned, None, _) => RETAINED,
+                (Device, None, Outside) => PEAK,
+                (Device, None, _) => CounterSet::LIVE_BYTES,
+            },
+            _ => CounterSet::EMPTY,
         }
     }
 
@@ -270,5 +406,23 @@ impl Op {
             },
             _ => None,
         }
+    }
+}
+
+/// Adds what the counters of an unmeasured operation imply, since one that release 0.1.0 stored
+/// cannot name the later counters. An allocation has a size, and a call that may have done anything
+/// may have raised any of them.
+#[inline(always)]
+const fn with_dependents(counters: CounterSet) -> CounterSet {
+    let is_anything = CounterSet::OBSERVED
+        .without(CounterSet::ADDED)
+        .without(counters)
+        .is_empty();
+    if is_anything {
+        counters.union(CounterSet::OBSERVED)
+    } else if counters.contains(Counter::Allocs) {
+        counters.union(CounterSet::ALLOCATED_BYTES)
+    } else {
+        counters
     }
 }

@@ -5,6 +5,7 @@ use core::{fmt, mem};
 
 use critical_section::Mutex;
 
+use crate::arithmetic::increase;
 use crate::{Assessment, Budget, CounterSet, Gap, Op, Tally, Totals};
 
 /// Counts operations from any thread or interrupt, and keeps the last `RING` of them.
@@ -143,7 +144,7 @@ impl<const RING: usize> State<RING> {
         if self.ring.push(op).is_ok() {
             return;
         }
-        self.dropped = self.dropped.saturating_add(1);
+        increase(&mut self.dropped, 1);
         if let Some(slot) = self.ring.get_mut(self.oldest) {
             *slot = op;
             let next = self.oldest.wrapping_add(1);

@@ -15,11 +15,8 @@ pub(crate) fn bounded<const N: usize>(text: &str) -> heapless::String<N, u8> {
         N.saturating_sub(CUT_MARK.len())
     };
     let mut kept = heapless::String::new();
-    for character in text.chars() {
-        if kept.len() + character.len_utf8() > room || kept.push(character).is_err() {
-            break;
-        }
-    }
+    let start = text.get(..text.floor_char_boundary(room));
+    let _ = kept.push_str(start.unwrap_or_default());
     if !fits {
         // Room for the mark was set aside above.
         let _ = kept.push_str(CUT_MARK);

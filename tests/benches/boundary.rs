@@ -81,8 +81,9 @@ fn turns() -> impl FnMut() -> Turn {
 }
 
 fn open() -> Window {
-    let roomy = Counter::ALL
-        .into_iter()
+    let roomy = Counter::EVERY
+        .iter()
+        .copied()
         .fold(Budget::new(), |budget, counter| {
             budget.max(counter, 1 << 60)
         });

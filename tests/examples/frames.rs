@@ -49,9 +49,15 @@ fn main() -> Result<()> {
 
     let sum = Account::sum(&steps)?;
     let mut result = sum.messages("audit").to_vec();
-    result.push(Message::Verdict(
-        Budget::resident().check(&sum.tally).verdict(),
-    ));
+    let assessment = Budget::resident().check(&sum.tally);
+    result.extend(
+        assessment
+            .violations()
+            .iter()
+            .copied()
+            .map(Message::Violation),
+    );
+    result.push(Message::Verdict(assessment.verdict()));
     result.push(Message::End);
     fs::write(folder.join("sum.bin"), encode(&result)?)?;
     result.iter().for_each(|message| println!("{message:?}"));
@@ -94,7 +100,7 @@ fn run_steps(is_leaky: bool) -> Result<Vec<Account>> {
 impl Account {
     fn sum(steps: &[Self]) -> Result<Self> {
         let mut tally = Tally::new();
-        steps.iter().for_each(|step| tally.merge(&step.tally));
+        steps.iter().for_each(|step| tally.append(&step.tally));
         let executions = steps.iter().map(|step| step.execution.clone());
         Ok(Self {
             tally,

@@ -172,8 +172,9 @@ fn audit(runs: &[(Caller, Vec<Call>)], make: impl Fn(Call) + Sync) -> (WindowRep
 
 /// How many locks each kind of call takes in a window, once its thread has made it before.
 fn assert_locks(kernel: usize, at: [u64; PLACES]) {
-    let roomy = Counter::ALL
-        .into_iter()
+    let roomy = Counter::EVERY
+        .iter()
+        .copied()
         .fold(Budget::new(), |budget, counter| {
             budget.max(counter, 1 << 40)
         });

@@ -5,14 +5,19 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use defmt_decoder::{DecodeError, Table};
-use gpu_ledger_core::wire::{Damage, Encoder, MAX_FRAME_BYTES, Message, Receiver};
-use gpu_ledger_core::{GpuExecutionTelemetry, Verdict};
+use gpu_ledger_core::wire::{
+    Damage, Decoder, Encoder, MAX_FRAME_BYTES, Message, Received, Receiver, VERSION,
+};
+use gpu_ledger_core::{GpuExecutionTelemetry, KernelTally, Verdict};
 use object::read::elf::{ElfFile32, ProgramHeader};
 use xshell::{Cmd, Shell, cmd};
 
 const TARGET: &str = "thumbv7em-none-eabihf";
 const MAX_FLASH_BYTES: u32 = 8 << 10;
+/// Apart from a table of kernels, whose length the user chooses.
 const MAX_RAM_BYTES: u32 = 512;
+/// The entries of the probe's table.
+const KERNEL_TABLE_BYTES: u32 = 4 * size_of::<KernelTally>() as u32;
 /// Where `memory.x` puts RAM.
 const RAM_START: u32 = 0x2000_0000;
 
@@ -37,25 +42,39 @@ pub(crate) fn run(shell: &Shell, _: &Args) -> Result<()> {
     compare_with_the_host(&board)
 }
 
-/// The golden run has one window, so the firmware's sums of its five traces are those traces.
+/// Each golden run has one window, so the firmware's sums of its five traces are those traces.
 fn relay_the_golden_frames(board: &Board) -> Result<()> {
-    let text = board.shell.read_file("core/tests/golden-v1.hex")?;
-    let frame = |line: &str| {
-        line.split(' ')
-            .map(|hex| u8::from_str_radix(hex, 16))
-            .collect()
-    };
-    let frames: Vec<Vec<u8>> = text.lines().map(frame).collect::<Result<_, _>>()?;
-    let traces = frames[1..=5].concat();
-    let (log, reply) = board.audit(&frames.concat())?;
-    let is_relayed = reply.windows(traces.len()).any(|bytes| bytes == traces);
-    ensure!(
-        is_relayed,
-        "the golden traces came back changed:\n{}",
-        log.join("\n")
-    );
-    println!("the golden frames of all five traces come back byte for byte");
+    for version in 1..=VERSION {
+        let text = board
+            .shell
+            .read_file(format!("core/tests/golden-v{version}.hex"))?;
+        let bytes = text
+            .split_whitespace()
+            .map(|hex| u8::from_str_radix(hex, 16));
+        let capture: Vec<u8> = bytes.collect::<Result<_, _>>()?;
+        let (log, reply) = board.audit(&capture)?;
+        let sent = traces(&capture);
+        ensure!(
+            sent.len() == 5 && traces(&reply) == sent,
+            "the golden traces of version {version} came back changed:\n{}",
+            log.join("\n")
+        );
+        println!("all five golden traces of version {version} come back unchanged");
+    }
     Ok(())
+}
+
+fn traces(capture: &[u8]) -> Vec<Message> {
+    use Message::{Dispatch, Execution, FinalResult, KernelTiming, TransferBudget};
+    let mut decoder = Decoder::new();
+    let frames = capture.iter().filter_map(|&byte| decoder.push(byte)?.ok());
+    let is_trace = |message: &Message| {
+        matches!(
+            message,
+            KernelTiming(_) | TransferBudget(_) | FinalResult(_) | Execution(_) | Dispatch(_)
+        )
+    };
+    frames.map(|frame| frame.message).filter(is_trace).collect()
 }
 
 fn compare_with_the_host(board: &Board) -> Result<()> {
@@ -85,7 +104,16 @@ fn compare_with_the_host(board: &Board) -> Result<()> {
         expect(&log, "recorded 200 launches: Pass")?;
 
         let mut receiver = Receiver::new();
-        receiver.feed(&reply, |_| {});
+        let mut kernels = Vec::new();
+        receiver.feed_all(&reply, |part| {
+            if let Received::Kernel(name, tally) = part {
+                kernels.push(format!("{name} {}", tally.launches));
+            }
+        });
+        ensure!(
+            kernels == ["scan 100", "scatter 100"],
+            "the firmware's own kernels read as {kernels:?}"
+        );
         let summary = receiver.finish(|_| {});
         let is_sound = summary.damage == Damage::NONE && summary.verdict == Some(verdict);
         ensure!(is_sound, "the firmware's reply reads as {summary:?}");
@@ -145,21 +173,26 @@ fn measure(board: &Board) -> Result<()> {
 
     println!("\nrecord, check and encode, added to an empty image:");
     let (empty_flash, empty_ram) = board.footprint("empty")?;
-    for (features, ring) in [("", "no ring"), ("ring", "a ring of 8")] {
+    for (features, recorder, max_ram) in [
+        ("", "no ring", MAX_RAM_BYTES),
+        ("ring", "a ring of 8", MAX_RAM_BYTES),
+        (
+            "ring,kernels",
+            "that ring and a table of 4 kernels",
+            MAX_RAM_BYTES + KERNEL_TABLE_BYTES,
+        ),
+    ] {
         board
             .build(&["--bin", "probe", "--features", features])
             .run()?;
         let (flash, ram) = board.footprint("probe")?;
         let (flash, ram) = (flash - empty_flash, ram - empty_ram);
-        println!("{flash:>6}  bytes of flash and {ram} of RAM, with {ring}");
+        println!("{flash:>6}  bytes of flash and {ram} of RAM, with {recorder}");
         ensure!(
             flash <= MAX_FLASH_BYTES,
             "that is over {MAX_FLASH_BYTES} bytes of flash"
         );
-        ensure!(
-            ram <= MAX_RAM_BYTES,
-            "that is over {MAX_RAM_BYTES} bytes of RAM"
-        );
+        ensure!(ram <= max_ram, "that is over {max_ram} bytes of RAM");
     }
 
     let planted = board.build(&["--bin", "probe", "--features", "planted-panic"]);
@@ -168,7 +201,7 @@ fn measure(board: &Board) -> Result<()> {
         refusal.contains("undefined symbol: a_panic_is_reachable"),
         "a planted panic did not stop the probe's link, so that link proves nothing:\n{refusal}"
     );
-    println!("no panic is linked into either; a planted one stops the link\n");
+    println!("no panic is linked into any; a planted one stops the link\n");
     Ok(())
 }
 

@@ -18,7 +18,7 @@ pub enum WireError {
     },
     /// The bytes between two delimiters are not a frame with a right checksum.
     Corrupt,
-    /// The frame is intact, but of another version of the format.
+    /// The frame is intact, but of a version of the format that this crate does not read.
     UnsupportedVersion {
         /// The frame's version.
         found: u8,
@@ -44,13 +44,13 @@ impl fmt::Display for WireError {
             Self::Corrupt => f.write_str("the bytes are noise or a damaged frame"),
             Self::UnsupportedVersion { found } => write!(
                 f,
-                "the frame has version {found} of the wire format, and this build reads version \
-                 {VERSION}; use the same release of gpu-ledger at both ends"
+                "the frame has version {found} of the wire format, and this build reads version 1 \
+                 to version {VERSION}; use the sender's release of gpu-ledger, or a later one"
             ),
             Self::Malformed => write!(
                 f,
-                "the frame is intact, but holds what version {VERSION} of the wire format does \
-                 not define; the sender may be of a later release"
+                "the frame is intact, but holds what its version of the wire format does not \
+                 define; the sender may be of a later release"
             ),
             Self::ValueTooLarge { value, bits } => {
                 write!(f, "the frame holds {value} in a field of {bits} bits")

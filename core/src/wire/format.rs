@@ -2,8 +2,8 @@
 
 use crate::{FallbackReason, MAX_FALLBACK_REASONS};
 
-/// The version of the format that this crate writes and reads.
-pub const VERSION: u8 = 1;
+/// The version of the format that this crate writes. It reads this one and all before it.
+pub const VERSION: u8 = 2;
 
 /// A buffer of this size holds any frame, with both its delimiters.
 pub const MAX_FRAME_BYTES: usize = MAX_STUFFED_BYTES + 2;

@@ -11,9 +11,9 @@ use super::writer::Writer;
 use super::{Message, WireError};
 use crate::arithmetic::Field;
 use crate::{
-    CounterSet, DispatchTelemetry, EpistemicGpuFinalResultTransferTrace,
+    Bound, Counter, CounterSet, DispatchTelemetry, EpistemicGpuFinalResultTransferTrace,
     EpistemicGpuKernelTimingTrace, EpistemicGpuTransferBudgetTrace, Gap, Gaps,
-    GpuExecutionTelemetry, Tally, Totals, Verdict,
+    GpuExecutionTelemetry, KernelTally, Tally, Totals, Verdict, Violation,
 };
 
 mod kind {
@@ -25,6 +25,8 @@ mod kind {
     pub(super) const FINAL_RESULT: u64 = 5;
     pub(super) const EXECUTION: u64 = 6;
     pub(super) const DISPATCH: u64 = 7;
+    pub(super) const KERNEL: u64 = 8;
+    pub(super) const VIOLATION: u64 = 9;
 }
 
 pub(super) fn write(message: &Message, at: Position, out: &mut Writer<'_>) {
@@ -42,16 +44,26 @@ pub(super) fn write(message: &Message, at: Position, out: &mut Writer<'_>) {
         Message::FinalResult(trace) => out.body(kind::FINAL_RESULT, trace),
         Message::Execution(trace) => out.body(kind::EXECUTION, trace),
         Message::Dispatch(trace) => out.body(kind::DISPATCH, trace),
+        Message::Kernel { name, tally } => {
+            out.body(kind::KERNEL, name);
+            tally.write(out);
+        }
+        Message::Violation(violation) => {
+            out.body(kind::VIOLATION, &(violation.counter as usize));
+            out.byte((violation.bound == Bound::Max).into());
+            out.number(violation.limit);
+            out.number(violation.actual);
+        }
     }
 }
 
 /// The message and the sender's position. Only an `End` frame carries the digest.
 pub(super) fn read(content: &[u8]) -> Result<(Message, Position), WireError> {
-    let input = &mut Reader(content);
-    let found = input.take()?;
-    if found != VERSION {
-        return Err(WireError::UnsupportedVersion { found });
+    let (&version, rest) = content.split_first().ok_or(WireError::Malformed)?;
+    if !(1..=VERSION).contains(&version) {
+        return Err(WireError::UnsupportedVersion { found: version });
     }
+    let input = &mut Reader { version, rest };
     let mut at = Position {
         sequence: input.field()?,
         ..Position::START
@@ -71,13 +83,38 @@ pub(super) fn read(content: &[u8]) -> Result<(Message, Position), WireError> {
         kind::FINAL_RESULT => Message::FinalResult(input.field()?),
         kind::EXECUTION => Message::Execution(input.field()?),
         kind::DISPATCH => Message::Dispatch(input.field()?),
+        kind::KERNEL if version > 1 => Message::Kernel {
+            name: input.field()?,
+            tally: input.field()?,
+        },
+        kind::VIOLATION if version > 1 => read_violation(input)?,
         _ => return Err(WireError::Malformed),
     };
-    if input.0.is_empty() {
+    if input.rest.is_empty() {
         Ok((message, at))
     } else {
         Err(WireError::Malformed)
     }
+}
+
+/// The violation of a counter that a later release added is still a failure.
+fn read_violation(input: &mut Reader<'_>) -> Result<Message, WireError> {
+    let counter = Counter::EVERY.get(input.field::<usize>()?).copied();
+    let bound = if input.take()? {
+        Bound::Max
+    } else {
+        Bound::Min
+    };
+    let (limit, actual) = (input.field()?, input.field()?);
+    Ok(match counter {
+        Some(counter) => Message::Violation(Violation {
+            counter,
+            bound,
+            limit,
+            actual,
+        }),
+        None => Message::Verdict(Verdict::Fail),
+    })
 }
 
 impl Writer<'_> {
@@ -87,12 +124,16 @@ impl Writer<'_> {
     }
 }
 
-struct Reader<'a>(&'a [u8]);
+struct Reader<'a> {
+    version: u8,
+    rest: &'a [u8],
+}
 
 impl<'a> Reader<'a> {
     fn take<T: Deserialize<'a>>(&mut self) -> Result<T, WireError> {
-        let (value, rest) = postcard::take_from_bytes(self.0).map_err(|_| WireError::Malformed)?;
-        self.0 = rest;
+        let (value, rest) =
+            postcard::take_from_bytes(self.rest).map_err(|_| WireError::Malformed)?;
+        self.rest = rest;
         Ok(value)
     }
 
@@ -166,24 +207,36 @@ impl Layout for Verdict {
     }
 }
 
+impl Layout for CounterSet {
+    fn write(&self, out: &mut Writer<'_>) {
+        self.mask().write(out);
+    }
+
+    fn read(input: &mut Reader<'_>) -> Result<Self, WireError> {
+        let set = match input.version {
+            1 => Self::from_bits(input.take()?),
+            // No limit can be set here on a counter that a later release added.
+            _ => Self::from_mask(input.field::<u64>()? as u32 & Self::ALL.mask()),
+        };
+        set.ok_or(WireError::Malformed)
+    }
+}
+
 impl Layout for Gaps {
     fn write(&self, out: &mut Writer<'_>) {
         self.iter().count().write(out);
         for (gap, counters) in self.iter() {
             out.number(gap as u64);
-            out.number(counters.bits().into());
+            counters.write(out);
         }
     }
 
     fn read(input: &mut Reader<'_>) -> Result<Self, WireError> {
         let mut gaps = Self::NONE;
         for _ in 0..input.field::<u64>()? {
-            // A gap or a counter that is not known cannot be skipped: it may leave a limit
-            // undecided.
+            // An unknown gap cannot be skipped: it may leave a limit undecided.
             let gap = Gap::ALL.get(input.field::<usize>()?);
-            let counters = CounterSet::from_bits(input.take()?);
-            let (&gap, counters) = gap.zip(counters).ok_or(WireError::Malformed)?;
-            gaps.note(gap, counters);
+            gaps.note(*gap.ok_or(WireError::Malformed)?, input.field()?);
         }
         Ok(gaps)
     }
@@ -191,15 +244,36 @@ impl Layout for Gaps {
 
 impl Layout for Tally {
     fn write(&self, out: &mut Writer<'_>) {
-        self.totals().write(out);
+        Counter::EVERY.len().write(out);
+        for &counter in Counter::EVERY {
+            out.number(self.totals().get(counter));
+        }
         self.gaps().write(out);
         out.byte(self.saw_device_work().into());
         out.byte(self.after_download.into());
+        out.number(self.below_peak);
+        out.byte(self.freed_outside.into());
     }
 
     fn read(input: &mut Reader<'_>) -> Result<Self, WireError> {
-        let mut tally = Self::from_parts(input.field()?, input.field()?, input.take()?);
+        let carried = match input.version {
+            1 => Counter::ORIGINAL,
+            _ => input.field()?,
+        };
+        let mut totals = Totals::ZERO;
+        for index in 0..carried {
+            let count = input.field()?;
+            if let Some(&counter) = Counter::EVERY.get(index) {
+                totals.raise(counter, count);
+            }
+        }
+        let mut tally = Self::from_parts(totals, input.field()?, input.take()?);
+        tally.note_gap(Gap::NotCarried, CounterSet::after(carried));
         tally.after_download = input.take()?;
+        if input.version > 1 {
+            tally.below_peak = input.field()?;
+            tally.freed_outside = input.take()?;
+        }
         Ok(tally)
     }
 }
@@ -220,9 +294,8 @@ macro_rules! structs {
 }
 
 structs! {
-    Totals:
-        htod_calls, htod_bytes, metadata_calls, metadata_bytes, dtoh_calls, dtoh_bytes, dtod_calls,
-        dtod_bytes, launches, kernel_nanos, syncs, round_trips, allocs, cpu_fallbacks;
+    KernelTally:
+        kernel, launches, timed_launches, total_nanos, min_nanos, max_nanos;
     EpistemicGpuKernelTimingTrace:
         cuda_event_pairs, timing_sync_ops, kernel_elapsed_nanos;
     EpistemicGpuTransferBudgetTrace:

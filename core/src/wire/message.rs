@@ -3,12 +3,13 @@
 use crate::text::bounded;
 use crate::{
     DispatchTelemetry, EpistemicGpuFinalResultTransferTrace, EpistemicGpuKernelTimingTrace,
-    EpistemicGpuTransferBudgetTrace, GpuExecutionTelemetry, Label, Tally, Verdict,
+    EpistemicGpuTransferBudgetTrace, GpuExecutionTelemetry, KernelTally, Label, Tally, Verdict,
+    Violation,
 };
 
 /// The content of one frame.
 ///
-/// A run is any number of windows, each followed by the traces and the verdict that belong to it,
+/// A run is any number of windows, each followed by its kernels, traces, violations and verdict,
 /// and then [`End`](Self::End). A receiver adds windows up, so no operation may be in two of them,
 /// and a trace covers only its own window: send the difference of two snapshots, not a snapshot.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -42,6 +43,15 @@ pub enum Message {
     Execution(GpuExecutionTelemetry),
     /// What was dispatched.
     Dispatch(DispatchTelemetry),
+    /// The launches of one of the window's kernels. They are in its tally too.
+    Kernel {
+        /// What a report calls it. If this is empty, the report shows the kernel's id.
+        name: Label,
+        /// One of those that [`KernelRecorder::take`](crate::KernelRecorder::take) gave.
+        tally: KernelTally,
+    },
+    /// A limit of the sender's own budget that the window broke. It implies [`Verdict::Fail`].
+    Violation(Violation),
 }
 
 impl Message {
@@ -50,6 +60,23 @@ impl Message {
         Self::Window {
             name: bounded(name),
             tally,
+        }
+    }
+
+    /// A [`Kernel`](Self::Kernel). A name too long for a [`Label`] is cut, and marked.
+    pub fn kernel(name: &str, tally: KernelTally) -> Self {
+        Self::Kernel {
+            name: bounded(name),
+            tally,
+        }
+    }
+
+    /// The sender's verdict, if the message states or implies one.
+    pub(super) const fn verdict(&self) -> Option<Verdict> {
+        match self {
+            Self::Verdict(verdict) => Some(*verdict),
+            Self::Violation(_) => Some(Verdict::Fail),
+            _ => None,
         }
     }
 }

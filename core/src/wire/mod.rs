@@ -44,5 +44,5 @@ pub use encoder::Encoder;
 pub use error::WireError;
 pub use format::{MAX_FRAME_BYTES, VERSION};
 pub use message::Message;
-pub use receiver::{Damage, Receiver, Summary};
+pub use receiver::{Damage, Received, Receiver, Summary};
 pub use window::ReceivedWindow;

@@ -3,7 +3,8 @@
 use super::format::Position;
 use super::window::max_of_each;
 use super::{Decoder, Frame, Message, ReceivedWindow, WireError};
-use crate::{CounterSet, Gap, Tally, Verdict};
+use crate::arithmetic::increase;
+use crate::{Counter, CounterSet, Gap, KernelTally, Tally, Totals, Verdict, Violation};
 
 /// What was wrong with a capture. Each count saturates.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -55,6 +56,19 @@ pub struct Summary {
     pub damage: Damage,
 }
 
+/// What a [`Receiver`] hands over. A window's kernels and violations come before the window itself.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[non_exhaustive]
+pub enum Received<'a> {
+    /// The name and the launches of a kernel of the next window.
+    Kernel(&'a str, KernelTally),
+    /// A limit of the sender's that the next window broke.
+    Violation(Violation),
+    /// A window that is complete.
+    Window(&'a ReceivedWindow),
+}
+
 /// Reads a capture of any number of runs, in constant memory.
 ///
 /// Each window is handed over once it is complete. Only the
@@ -69,6 +83,8 @@ pub struct Receiver {
     uncounted: Tally,
     run: Run,
     owner: Owner,
+    /// The launches and the time in the owner's kernel frames.
+    kernels: Totals,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -115,18 +131,24 @@ impl Receiver {
             uncounted: Tally::new(),
             run: Run::START,
             owner: Owner::None,
+            kernels: Totals::ZERO,
         }
     }
 
     /// Takes the next bytes, however they are split, and hands over the windows that they complete.
-    pub fn feed(&mut self, bytes: &[u8], mut on_window: impl FnMut(&ReceivedWindow)) {
+    pub fn feed(&mut self, bytes: &[u8], on_window: impl FnMut(&ReceivedWindow)) {
+        self.feed_all(bytes, windows_only(on_window));
+    }
+
+    /// Like [`feed`](Self::feed), and also hands over each window's kernels and violations.
+    pub fn feed_all(&mut self, bytes: &[u8], mut on_part: impl FnMut(Received<'_>)) {
         for &byte in bytes {
             match self.decoder.push(byte) {
                 None => {}
-                Some(Ok(frame)) => self.accept(frame, &mut on_window),
+                Some(Ok(frame)) => self.accept(frame, &mut on_part),
                 Some(Err(error)) => {
                     let damage = &mut self.summary.damage;
-                    count(&mut damage.unreadable, 1);
+                    increase(&mut damage.unreadable, 1);
                     if error != WireError::Corrupt {
                         damage.incompatibility.get_or_insert(error);
                     }
@@ -136,15 +158,15 @@ impl Receiver {
     }
 
     /// Ends the capture. If it was cut short, this hands over one more window.
-    pub fn finish(mut self, mut on_window: impl FnMut(&ReceivedWindow)) -> Summary {
-        self.close_window(Owner::None, &mut on_window);
+    pub fn finish(mut self, on_window: impl FnMut(&ReceivedWindow)) -> Summary {
+        self.close_window(Owner::None, &mut windows_only(on_window));
         let mut summary = self.summary;
         let damage = &mut summary.damage;
         // Bytes after the last delimiter may be the start of a run, as may a capture with no frame.
         let is_cut = self.decoder.pending() != 0;
-        count(&mut damage.unreadable, is_cut.into());
+        increase(&mut damage.unreadable, is_cut.into());
         let is_open = self.run.position.sequence != 0 || summary.frames == 0;
-        count(&mut damage.unfinished, is_open.into());
+        increase(&mut damage.unfinished, is_open.into());
 
         let totals = max_of_each(summary.total.totals(), self.uncounted.totals());
         summary.total.merge(&self.uncounted);
@@ -153,6 +175,8 @@ impl Receiver {
             *summary.total.gaps(),
             summary.total.saw_device_work(),
         );
+        total.below_peak = summary.total.below_peak;
+        total.freed_outside = summary.total.freed_outside;
         if *damage != Damage::NONE {
             total.note_gap(Gap::LostFrames, CounterSet::ALL);
         }
@@ -162,13 +186,11 @@ impl Receiver {
         Summary { total, ..summary }
     }
 
-    fn accept(&mut self, frame: Frame, on_window: &mut dyn FnMut(&ReceivedWindow)) {
-        count(&mut self.summary.frames, 1);
-        if let Message::Verdict(verdict) = frame.message {
-            // Even out of order: a failure counts wherever it is found.
-            self.summary.verdict = self.summary.verdict.max(Some(verdict));
-        }
-        if !self.follow_sequence(frame.sequence, on_window) {
+    fn accept(&mut self, frame: Frame, on_part: &mut dyn FnMut(Received<'_>)) {
+        increase(&mut self.summary.frames, 1);
+        // Even out of order: a failure counts wherever it is found.
+        self.summary.verdict = self.summary.verdict.max(frame.message.verdict());
+        if !self.follow_sequence(frame.sequence, on_part) {
             return;
         }
         let digest = self.run.position.digest;
@@ -177,8 +199,8 @@ impl Receiver {
             Message::End => {
                 // With no number missing, another digest means that this is another run's end.
                 let is_spliced = self.run.is_whole && digest != frame.digest;
-                count(&mut self.summary.damage.unfinished, is_spliced.into());
-                self.start_run(on_window);
+                increase(&mut self.summary.damage.unfinished, is_spliced.into());
+                self.start_run(on_part);
             }
             Message::Window { name, tally } => {
                 let window = ReceivedWindow {
@@ -186,67 +208,77 @@ impl Receiver {
                     tally,
                     ..ReceivedWindow::default()
                 };
-                self.close_window(Owner::Window(window), on_window);
+                self.close_window(Owner::Window(window), on_part);
             }
-            message => self.attach(message),
+            message => self.attach(message, on_part),
         }
     }
 
     /// Records any break in the numbers, and returns whether the frame is to be counted.
-    fn follow_sequence(&mut self, found: u64, on_window: &mut dyn FnMut(&ReceivedWindow)) -> bool {
+    fn follow_sequence(&mut self, found: u64, on_part: &mut dyn FnMut(Received<'_>)) -> bool {
         let expected = self.run.position.sequence;
         if found == expected {
             return true;
         }
         if found == 0 {
-            count(&mut self.summary.damage.unfinished, 1);
-            self.start_run(on_window);
+            increase(&mut self.summary.damage.unfinished, 1);
+            self.start_run(on_part);
             return true;
         }
-        self.close_window(Owner::Unknown, on_window);
+        self.close_window(Owner::Unknown, on_part);
         let Some(skipped) = found.checked_sub(expected) else {
             // A frame sent twice, or a restart whose first frames were lost. To count it could
             // count work twice, and the total must stay a lower bound. The digest at the end of the
             // run distinguishes the two.
-            count(&mut self.summary.damage.repeated, 1);
+            increase(&mut self.summary.damage.repeated, 1);
             return false;
         };
-        count(&mut self.summary.damage.lost, skipped);
+        increase(&mut self.summary.damage.lost, skipped);
         self.run.position.sequence = found;
         self.run.is_whole = false;
         true
     }
 
-    fn start_run(&mut self, on_window: &mut dyn FnMut(&ReceivedWindow)) {
-        self.close_window(Owner::None, on_window);
+    fn start_run(&mut self, on_part: &mut dyn FnMut(Received<'_>)) {
+        self.close_window(Owner::None, on_part);
         self.run = Run::START;
     }
 
-    fn attach(&mut self, message: Message) {
-        if matches!(self.owner, Owner::None) && !matches!(message, Message::Verdict(_)) {
+    fn attach(&mut self, message: Message, on_part: &mut dyn FnMut(Received<'_>)) {
+        if matches!(self.owner, Owner::None) && message.verdict().is_none() {
             self.owner = Owner::Uncounted(ReceivedWindow::default());
         }
         if let Owner::Window(window) | Owner::Uncounted(window) = &mut self.owner {
+            match &message {
+                Message::Kernel { name, tally } => {
+                    self.kernels.raise(Counter::Launches, tally.launches);
+                    self.kernels.raise(Counter::KernelNanos, tally.total_nanos);
+                    on_part(Received::Kernel(name, *tally));
+                }
+                Message::Violation(violation) => on_part(Received::Violation(*violation)),
+                _ => {}
+            }
             let is_refused = window.add(message).is_err();
-            count(&mut self.summary.damage.refused, is_refused.into());
+            increase(&mut self.summary.damage.refused, is_refused.into());
         }
     }
 
-    fn close_window(&mut self, next: Owner, on_window: &mut dyn FnMut(&ReceivedWindow)) {
+    fn close_window(&mut self, next: Owner, on_part: &mut dyn FnMut(Received<'_>)) {
         match &mut self.owner {
             Owner::Window(window) => {
-                window.check_against_traces();
+                window.check_against_traces(&self.kernels);
                 self.summary.total.append(&window.tally);
-                on_window(window);
+                on_part(Received::Window(window));
             }
             Owner::Uncounted(window) => {
-                window.count_from_traces();
+                window.count_from_traces(&self.kernels);
                 self.uncounted.merge(&window.tally);
-                on_window(window);
+                on_part(Received::Window(window));
             }
             Owner::None | Owner::Unknown => {}
         }
         self.owner = next;
+        self.kernels = Totals::ZERO;
     }
 }
 
@@ -256,6 +288,10 @@ impl Default for Receiver {
     }
 }
 
-fn count(counter: &mut u64, amount: u64) {
-    *counter = counter.saturating_add(amount);
+fn windows_only(mut on_window: impl FnMut(&ReceivedWindow)) -> impl FnMut(Received<'_>) {
+    move |part| {
+        if let Received::Window(window) = part {
+            on_window(window);
+        }
+    }
 }

@@ -46,21 +46,25 @@ impl ReceivedWindow {
                 })
             };
         }
+        self.verdict = self.verdict.max(message.verdict());
         match message {
-            Message::Verdict(verdict) => self.verdict = self.verdict.max(Some(verdict)),
             Message::KernelTiming(trace) => add!(self.kernel_timing, trace),
             Message::TransferBudget(trace) => add!(self.transfer_budget, trace),
             Message::FinalResult(trace) => add!(self.final_result, trace),
             Message::Execution(trace) => add!(self.execution, trace),
             Message::Dispatch(trace) => add!(self.dispatch, trace),
-            Message::Window { .. } | Message::End => {}
+            Message::Verdict(_)
+            | Message::Violation(_)
+            | Message::Kernel { .. }
+            | Message::Window { .. }
+            | Message::End => {}
         }
         Ok(())
     }
 
-    /// Traces describe the same work as the tally, so they are never added to it. A counter that
-    /// they exceed gets a gap.
-    pub(super) fn check_against_traces(&mut self) {
+    /// Traces and the sum of the `kernels` describe the same work as the tally, so they are never
+    /// added to it. A counter that they exceed gets a gap.
+    pub(super) fn check_against_traces(&mut self, kernels: &Totals) {
         let counted = *self.tally.totals();
         let mut least = self.lower_bounds();
         if let Some(timing) = &self.kernel_timing {
@@ -73,8 +77,8 @@ impl ReceivedWindow {
                 data.saturating_sub(counted.metadata_bytes),
             );
         }
-        let least = with_implied_calls(max_of_each(&least, &counted));
-        for counter in Counter::ALL {
+        let least = with_implied_calls(max_of_each(&max_of_each(&least, kernels), &counted));
+        for &counter in Counter::EVERY {
             if least.get(counter) > counted.get(counter) {
                 self.tally.note_gap(Gap::LostRecords, counter.into());
             }
@@ -83,8 +87,9 @@ impl ReceivedWindow {
 
     /// For traces that came with no tally. They carry no gaps, so nothing in them is known to be
     /// whole, nor a time to be a GPU's.
-    pub(super) fn count_from_traces(&mut self) {
-        let least = with_implied_calls(self.lower_bounds());
+    pub(super) fn count_from_traces(&mut self, kernels: &Totals) {
+        let mut least = with_implied_calls(self.lower_bounds());
+        raise_to(&mut least.launches, kernels.launches);
         let mut gaps = Gaps::NONE;
         gaps.insert(Gap::NotCarried, CounterSet::ALL);
         let device_work = Totals {
@@ -131,19 +136,20 @@ fn raise_to(value: &mut u64, least: u64) {
     *value = least.max(*value);
 }
 
-/// Bytes cannot move without a call.
+/// Bytes cannot be moved or allocated without a call.
 fn with_implied_calls(mut totals: Totals) -> Totals {
     raise_to(&mut totals.htod_calls, totals.htod_bytes.min(1));
     raise_to(&mut totals.metadata_calls, totals.metadata_bytes.min(1));
     raise_to(&mut totals.dtoh_calls, totals.dtoh_bytes.min(1));
     raise_to(&mut totals.dtod_calls, totals.dtod_bytes.min(1));
+    raise_to(&mut totals.allocs, totals.alloc_bytes.min(1));
     totals
 }
 
 /// The greater value of each counter.
 pub(super) fn max_of_each(left: &Totals, right: &Totals) -> Totals {
     let mut greater = Totals::ZERO;
-    for counter in Counter::ALL {
+    for &counter in Counter::EVERY {
         greater.raise(counter, left.get(counter).max(right.get(counter)));
     }
     greater

@@ -1,4 +1,4 @@
-//! What each operation adds to the counters, and what it leaves in doubt.
+//! What each operation adds to the counters, and what it leaves unknown.
 
 use gpu_ledger_core::CopyMode::*;
 use gpu_ledger_core::Counter::*;
@@ -22,8 +22,10 @@ fn metadata(bytes: u64, mode: CopyMode) -> Op {
 
 fn counts(op: Op) -> Vec<(Counter, u64)> {
     let totals = *tally(&[op]).totals();
-    let all = Counter::ALL.map(|counter| (counter, totals.get(counter)));
-    all.into_iter().filter(|&(_, count)| count != 0).collect()
+    let all = CounterSet::ALL
+        .members()
+        .map(|counter| (counter, totals.get(counter)));
+    all.filter(|&(_, count)| count != 0).collect()
 }
 
 fn gaps(op: Op) -> Vec<(Gap, CounterSet)> {
@@ -32,7 +34,7 @@ fn gaps(op: Op) -> Vec<(Gap, CounterSet)> {
 
 #[test]
 fn each_operation_raises_exactly_its_counters() {
-    let cases: [(Op, &[(Counter, u64)]); 14] = [
+    let cases: [(Op, &[(Counter, u64)]); 15] = [
         (copy(HostToDevice, Async), &[(HtodCalls, 1), (HtodBytes, 8)]),
         (copy(DeviceToHost, Async), &[(DtohCalls, 1), (DtohBytes, 8)]),
         (
@@ -45,12 +47,22 @@ fn each_operation_raises_exactly_its_counters() {
             metadata(8, Async),
             &[(MetadataCalls, 1), (MetadataBytes, 8)],
         ),
-        (LAUNCH, &[(Launches, 1), (KernelNanos, 100)]),
+        (
+            LAUNCH,
+            &[(Launches, 1), (KernelNanos, 100), (LaunchCalls, 1)],
+        ),
+        (Op::GraphLaunch, &[(LaunchCalls, 1)]),
+        (
+            Op::GraphKernel {
+                kernel: 0,
+                nanos: Some(7),
+            },
+            &[(Launches, 1), (KernelNanos, 7)],
+        ),
         (Op::Memset, &[]),
         (Op::Sync, &[(Syncs, 1)]),
-        (Op::Alloc, &[(Allocs, 1)]),
-        (Op::Free { blocking: true }, &[(Syncs, 1)]),
-        (Op::Free { blocking: false }, &[]),
+        (Op::Poll, &[(Syncs, 1)]),
+        (Op::Unload, &[(Syncs, 1)]),
         (Op::Load, &[(Syncs, 1)]),
         (Op::CpuFallback, &[(CpuFallbacks, 1)]),
     ];
@@ -58,6 +70,34 @@ fn each_operation_raises_exactly_its_counters() {
         assert_eq!(counts(op), expected, "{op:?}");
         assert_eq!(gaps(op), [], "{op:?}");
     }
+    // These have no size; `memory.rs` has their gaps.
+    assert_eq!(counts(Op::Alloc), [(Allocs, 1)]);
+    assert_eq!(counts(Op::Free { blocking: true }), [(Syncs, 1)]);
+    assert_eq!(counts(Op::Free { blocking: false }), []);
+}
+
+#[test]
+fn a_graph_is_one_call_and_its_first_kernel_ends_a_round_trip() {
+    let node = Op::GraphKernel {
+        kernel: 4,
+        nanos: None,
+    };
+    let graph = tally(&[DOWNLOAD, Op::GraphLaunch, node, node, node]);
+    let totals = graph.totals();
+    assert_eq!(
+        (totals.launch_calls, totals.launches, totals.round_trips),
+        (1, 3, 1)
+    );
+    assert_eq!(graph.gaps().get(Gap::UntimedLaunch), KernelNanos.into());
+    assert_eq!(
+        [LAUNCH, node, Op::GraphLaunch].map(Op::kernel),
+        [Some((0, Some(100))), Some((4, None)), None]
+    );
+}
+
+#[test]
+fn an_operation_stays_small() {
+    assert!(size_of::<Op>() <= 24);
 }
 
 #[test]
@@ -86,6 +126,8 @@ fn a_copy_waits_unless_it_is_pinned_and_async_or_stays_on_the_device() {
     }
     assert_eq!(Op::Sync.wait(), Some(Wait::Explicit));
     assert_eq!(Op::Free { blocking: true }.wait(), Some(Wait::Free));
+    assert_eq!(Op::Poll.wait(), Some(Wait::Poll));
+    assert_eq!(Op::Unload.wait(), Some(Wait::Free));
     assert_eq!(Op::Load.wait(), Some(Wait::Load));
     assert_eq!(Wait::Explicit.meaning(), "it waits for the device");
 }
@@ -125,7 +167,7 @@ fn what_is_not_known_of_an_operation_is_a_gap() {
         kernel: 0,
         nanos: None,
     };
-    assert_eq!(counts(untimed), [(Launches, 1)]);
+    assert_eq!(counts(untimed), [(Launches, 1), (LaunchCalls, 1)]);
     assert_eq!(gaps(untimed), [(Gap::UntimedLaunch, KernelNanos.into())]);
 
     let (gap, counters) = (Gap::OpaqueCall, CounterSet::OBSERVED);
@@ -209,12 +251,13 @@ fn appending_doubts_a_round_trip_that_neither_part_could_see() {
 #[test]
 fn counters_have_their_published_names_and_units() {
     let names = "htod_calls htod_bytes metadata_calls metadata_bytes dtoh_calls dtoh_bytes \
-        dtod_calls dtod_bytes launches kernel_nanos syncs round_trips allocs cpu_fallbacks";
+        dtod_calls dtod_bytes launches kernel_nanos syncs round_trips allocs cpu_fallbacks \
+        launch_calls alloc_bytes host_allocs peak_bytes retained_bytes";
     assert_eq!(
-        Counter::ALL.map(|counter| counter.to_string()).join(" "),
+        Vec::from_iter(Counter::EVERY.iter().map(Counter::to_string)).join(" "),
         names
     );
-    for counter in Counter::ALL {
+    for &counter in Counter::EVERY {
         assert_eq!(Counter::from_name(counter.name()), Some(counter));
         let unit = match counter.name().rsplit('_').next() {
             Some("bytes") => Unit::Bytes,
@@ -231,7 +274,7 @@ fn counters_have_their_published_names_and_units() {
 fn gaps_keep_their_names_and_order() {
     let names = "no_device_work no_limit interrupted lost_records unknown_size unknown_issuer \
         unknown_host_memory untimed_launch simulated_time not_carried host_memory \
-        other_driver_client unjoined_thread opaque_call device_fault lost_frames";
+        other_driver_client unjoined_thread opaque_call device_fault lost_frames simulator_refused";
     for (index, name) in names.split(' ').enumerate() {
         let gap = Gap::ALL[index];
         assert_eq!((gap.to_string().as_str(), gap as usize), (name, index));
@@ -242,6 +285,7 @@ fn gaps_keep_their_names_and_order() {
 }
 
 #[test]
+#[expect(deprecated)]
 fn sets_of_counters_behave_as_sets() {
     let set = CounterSet::of(&[Syncs, HtodCalls, Syncs]);
     assert_eq!(set.bits(), 0b100_0000_0001);
@@ -251,6 +295,11 @@ fn sets_of_counters_behave_as_sets() {
         HtodCalls.into()
     );
     assert_eq!(CounterSet::from_bits(1 << 14), None);
+    assert_eq!(
+        (CounterSet::ALL.bits(), CounterSet::ALL.mask()),
+        (0x3FFF, 0x7_FFFF)
+    );
+    assert_eq!(CounterSet::from_mask(1 << 19), None);
     let declared = CounterSet::ALL.without(CounterSet::OBSERVED);
     assert_eq!(
         format!("{declared:?}"),

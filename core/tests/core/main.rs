@@ -2,7 +2,9 @@
 
 mod counting;
 mod final_result;
+mod memory;
 mod recorder;
+mod released;
 mod stored;
 mod strategies;
 mod sums;
@@ -13,6 +15,7 @@ mod vectors;
 mod verdicts;
 mod wire_captures;
 mod wire_frames;
+mod wire_versions;
 
 use gpu_ledger_core::{Direction, Label, Op, Tally};
 

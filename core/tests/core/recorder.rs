@@ -46,6 +46,53 @@ fn every_operation_of_every_thread_is_in_exactly_one_window() {
     assert!(total.gaps().is_empty());
 }
 
+#[test]
+fn the_first_kernels_of_each_window_are_counted_one_by_one() {
+    let recorder = KernelRecorder::<2, 1>::default();
+    let launch = |kernel, nanos| recorder.record(Op::Launch { kernel, nanos });
+    launch(9, None);
+    launch(4, Some(30));
+    launch(5, Some(1));
+    launch(9, Some(7));
+    recorder.record(Op::GraphKernel {
+        kernel: 4,
+        nanos: Some(20),
+    });
+    let figures = |k: &KernelTally| {
+        (
+            k.kernel,
+            [
+                k.launches,
+                k.timed_launches,
+                k.total_nanos,
+                k.min_nanos,
+                k.max_nanos,
+            ],
+        )
+    };
+    recorder.note_gap(Gap::LostRecords, Counter::DtohCalls.into());
+    assert_eq!(
+        recorder.check(&Budget::resident()).verdict(),
+        Verdict::Inconclusive
+    );
+    assert_eq!(recorder.recent().dropped, 4);
+    assert!(format!("{recorder:?}").contains("launches: 5"));
+    let (tally, kernels) = recorder.take();
+    assert_eq!(tally.totals().launches, 5);
+    assert_eq!(
+        kernels.iter().map(figures).collect::<Vec<_>>(),
+        [(9, [2, 1, 7, 7, 7]), (4, [2, 2, 50, 20, 30])]
+    );
+
+    launch(9, None);
+    recorder.take();
+    launch(5, None);
+    assert_eq!(
+        recorder.take().1.iter().map(figures).collect::<Vec<_>>(),
+        [(5, [1, 0, 0, 0, 0])]
+    );
+}
+
 fn keeps_the_last<const RING: usize>(ops: &[Op]) {
     let recorder = Recorder::<RING>::new();
     ops.iter().for_each(|&op| recorder.record(op));

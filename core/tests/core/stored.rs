@@ -29,7 +29,7 @@ fn survives<T: Serialize + DeserializeOwned + PartialEq + Debug>(value: T) {
 
 #[test]
 fn counters_gaps_and_verdicts_go_by_their_names() {
-    for counter in Counter::ALL {
+    for &counter in Counter::EVERY {
         assert_eq!(json!(counter), counter.name());
         assert_eq!(json!(Totals::ZERO)[counter.name()], 0);
     }

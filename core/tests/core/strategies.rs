@@ -38,23 +38,23 @@ pub(crate) trait Row<const N: usize>: Clone + PartialEq + std::fmt::Debug {
     fn row(&self) -> [u64; N];
 }
 
-impl Row<14> for Totals {
-    const FIELDS: [(&'static str, u64); 14] = {
-        let (mut fields, mut index) = ([("", u64::MAX); 14], 0);
-        while index < 14 {
-            fields[index].0 = Counter::ALL[index].name();
+impl Row<19> for Totals {
+    const FIELDS: [(&'static str, u64); 19] = {
+        let (mut fields, mut index) = ([("", u64::MAX); 19], 0);
+        while index < 19 {
+            fields[index].0 = Counter::EVERY[index].name();
             index += 1;
         }
         fields
     };
 
-    fn from_row(row: [u64; 14]) -> Self {
-        let counts = Counter::ALL.into_iter().zip(row);
+    fn from_row(row: [u64; 19]) -> Self {
+        let counts = CounterSet::ALL.members().zip(row);
         counts.fold(Self::ZERO, |totals, (counter, n)| totals.plus(counter, n))
     }
 
-    fn row(&self) -> [u64; 14] {
-        Counter::ALL.map(|counter| self.get(counter))
+    fn row(&self) -> [u64; 19] {
+        std::array::from_fn(|index| self.get(Counter::EVERY[index]))
     }
 }
 
@@ -104,10 +104,10 @@ pub(crate) fn row<T: Row<N>, const N: usize>() -> impl Strategy<Value = T> {
 }
 
 pub(crate) fn counters() -> impl Strategy<Value = CounterSet> {
-    (0..=CounterSet::ALL.bits()).prop_map(|bits| CounterSet::from_bits(bits).unwrap())
+    (0..=CounterSet::ALL.mask()).prop_map(|mask| CounterSet::from_mask(mask).unwrap())
 }
 
-/// An operation of which everything is known.
+/// An operation of which everything is known, but for the sizes of `Op::Alloc` and `Op::Free`.
 pub(crate) fn measured_op() -> impl Strategy<Value = Op> {
     use Direction::*;
     let direction = select(&[HostToDevice, DeviceToHost, DeviceToDevice, HostToHost]);
@@ -125,7 +125,26 @@ pub(crate) fn measured_op() -> impl Strategy<Value = Op> {
         }),
         any::<bool>().prop_map(|blocking| Op::Free { blocking }),
         select(&[Op::Memset, Op::Sync, Op::Alloc, Op::CpuFallback, Op::Load]),
+        select(&[Op::Unload, Op::GraphLaunch, Op::Poll]),
+        (0..3u32, 0..4u64).prop_map(|(kernel, nanos)| Op::GraphKernel {
+            kernel,
+            nanos: Some(nanos)
+        }),
+        (memory(), 0..4u64).prop_map(|(memory, bytes)| Op::Allocate {
+            memory,
+            bytes: Some(bytes)
+        }),
+        (memory(), 0..4u64, any::<bool>()).prop_map(|(memory, bytes, blocking)| Op::Deallocate {
+            memory,
+            bytes: Some(bytes),
+            allocated: Allocated::Outside,
+            blocking
+        }),
     ]
+}
+
+pub(crate) fn memory() -> impl Strategy<Value = MemoryKind> {
+    select(&[MemoryKind::Device, MemoryKind::Pinned])
 }
 
 pub(crate) fn tally() -> impl Strategy<Value = Tally> {
@@ -143,7 +162,7 @@ pub(crate) fn tally() -> impl Strategy<Value = Tally> {
 
 /// A few limits near the counts of a short run.
 pub(crate) fn budget() -> impl Strategy<Value = Budget> {
-    vec((select(&Counter::ALL), any::<bool>(), 0..4u64), 1..3).prop_map(|limits| {
+    vec((select(Counter::EVERY), any::<bool>(), 0..4u64), 1..3).prop_map(|limits| {
         let limit = |budget: Budget, (counter, is_min, value)| match is_min {
             true => budget.min(counter, value),
             false => budget.max(counter, value),
@@ -165,7 +184,23 @@ pub(crate) fn message() -> impl Strategy<Value = Message> {
         reasons.iter().for_each(|r| trace.record_cpu_fallback(r));
         Message::Execution(trace)
     });
+    let kernel =
+        (text(), any::<u32>(), vec(option::of(number()), 0..4)).prop_map(|(name, id, times)| {
+            let mut tally = KernelTally::new(id);
+            times.into_iter().for_each(|nanos| tally.record(nanos));
+            Message::kernel(&name, tally)
+        });
+    let violation = (budget(), tally()).prop_filter_map("no violation", |(budget, tally)| {
+        budget
+            .check(&tally)
+            .violations()
+            .first()
+            .copied()
+            .map(Message::Violation)
+    });
     prop_oneof![
+        kernel,
+        violation,
         Just(Message::End),
         (text(), tally()).prop_map(|(name, tally)| Message::window(&name, tally)),
         select(&[Verdict::Pass, Verdict::Inconclusive, Verdict::Fail]).prop_map(Message::Verdict),

@@ -23,7 +23,7 @@ fn exact_sub<T: Row<N>, const N: usize>(later: &T, earlier: &T) -> Result<T> {
     let mut rise = [0; N];
     for (index, (name, _)) in T::FIELDS.into_iter().enumerate() {
         let (field, after, before) = (label(name), later.row()[index], earlier.row()[index]);
-        if after < before {
+        if after < before && name != "retained_bytes" {
             return Err(ErrorKind::CounterDecreased {
                 field,
                 before,
@@ -31,7 +31,7 @@ fn exact_sub<T: Row<N>, const N: usize>(later: &T, earlier: &T) -> Result<T> {
             }
             .into());
         }
-        rise[index] = after - before;
+        rise[index] = after.saturating_sub(before);
     }
     Ok(T::from_row(rise))
 }

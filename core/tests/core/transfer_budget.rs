@@ -131,7 +131,7 @@ fn round_trips_are_measured_from_totals_and_are_the_downloads_from_snapshots() {
 
 #[test]
 fn snapshots_keep_metadata_apart_from_data() {
-    let totals = Totals::from_row([1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14]);
+    let totals = crate::released::original_totals();
     let data = HostTransferStats {
         htod_calls: 1,
         htod_bytes: 2,

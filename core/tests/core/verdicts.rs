@@ -52,8 +52,8 @@ fn both_ends_of_a_limit_are_allowed() {
 
 #[test]
 fn every_counter_can_be_broken_at_once() {
-    let budget = Counter::ALL
-        .into_iter()
+    let budget = CounterSet::ALL
+        .members()
         .fold(ANY, |budget, counter| budget.min(counter, 500));
     let found = budget.check(&tally(&[LAUNCH]));
     assert!(
@@ -61,7 +61,7 @@ fn every_counter_can_be_broken_at_once() {
             .violations()
             .iter()
             .map(|broken| broken.counter)
-            .eq(Counter::ALL)
+            .eq(CounterSet::ALL.members())
     );
 }
 
@@ -210,6 +210,19 @@ fn a_launch_on_a_failed_device_proves_no_minimum() {
     let faulted = with_gap(&[LAUNCH], fault, CounterSet::ALL);
     assert_eq!(verdict(met, &faulted), Inconclusive);
     assert_eq!(verdict(met.waive(fault), &faulted), Pass);
+}
+
+#[test]
+fn work_that_the_simulator_refused_stops_any_pass_and_is_not_blamed_on_the_program() {
+    let (met, refused) = (ANY.min(Launches, 1), Gap::SimulatorRefused);
+    let some_ran = with_gap(&[LAUNCH], refused, CounterSet::EMPTY);
+    assert_eq!(verdict(met, &some_ran), Inconclusive);
+    assert_eq!(verdict(met.waive(refused), &some_ran), Pass);
+    assert_eq!(verdict(ANY.max(Launches, 0), &some_ran), Fail);
+    assert_eq!(
+        verdict(met, &with_gap(&[], refused, CounterSet::ALL)),
+        Inconclusive
+    );
 }
 
 proptest! {

@@ -19,7 +19,7 @@ fn timing(pairs: u64) -> Message {
     Message::KernelTiming(Row::from_row([pairs, 1, 50]))
 }
 
-fn receive(bytes: &[u8]) -> (Vec<ReceivedWindow>, Summary) {
+pub(crate) fn receive(bytes: &[u8]) -> (Vec<ReceivedWindow>, Summary) {
     let (mut receiver, mut windows) = (Receiver::default(), Vec::new());
     for piece in bytes.chunks(7) {
         receiver.feed(piece, |window| windows.push(window.clone()));
@@ -211,8 +211,8 @@ fn a_frame_that_did_not_fit_the_senders_buffer_is_missed() {
 
 #[test]
 fn a_frame_of_another_version_is_named() {
-    let (_, summary) = receive(&[sealed(&[2, 0]), sealed(&[1])].concat());
-    let first = WireError::UnsupportedVersion { found: 2 };
+    let (_, summary) = receive(&[sealed(&[3, 0]), sealed(&[1])].concat());
+    let first = WireError::UnsupportedVersion { found: 3 };
     assert_eq!(
         (summary.damage.incompatibility, summary.frames),
         (Some(first), 0)
@@ -275,7 +275,7 @@ fn a_trace_that_shows_more_than_its_window_counted_puts_those_counters_in_doubt(
             .total
             .gaps()
             .get(Gap::LostRecords)
-            .iter()
+            .members()
             .collect::<Vec<_>>()
     };
     let transfers = |raised: &[usize]| {
@@ -318,14 +318,14 @@ fn a_trace_that_shows_more_than_its_window_counted_puts_those_counters_in_doubt(
 
 #[test]
 fn bytes_that_moved_in_no_call_do_not_pass() {
-    let totals = Totals::from_row([0, 1, 0, 1, 0, 1, 0, 1, 1, 0, 0, 0, 0, 0]);
+    let totals = Totals::from_row([0, 1, 0, 1, 0, 1, 0, 1, 1, 0, 0, 0, 0, 0, 0, 1, 0, 0, 0]);
     let (_, summary) = sent(&[
         Message::window("w", Tally::from_parts(totals, Gaps::NONE, true)),
         End,
     ]);
     assert_eq!(
-        summary.total.gaps().get(Gap::LostRecords).bits(),
-        0b0101_0101
+        summary.total.gaps().get(Gap::LostRecords).mask(),
+        0b1_0000_0101_0101
     );
     assert_eq!(resident(&summary), Inconclusive);
 }
@@ -393,10 +393,11 @@ proptest! {
         let run: Vec<_> = steps.iter().map(|ops| window(ops)).chain([End]).collect();
         let (total, whole) = (sent(&run).1.total, tally(&steps.concat()));
         prop_assert_eq!(total.saw_device_work(), whole.saw_device_work());
-        for counter in Counter::ALL {
+        for &counter in Counter::EVERY {
             let (summed, counted) = (total.totals().get(counter), whole.totals().get(counter));
             let is_in_doubt = total.gaps().get(Gap::NotCarried).contains(counter);
-            prop_assert!(summed == counted || is_in_doubt && summed < counted);
+            let may_be_high = Gap::NotCarried.may_overstate(counter);
+            prop_assert!(summed == counted || is_in_doubt && (summed < counted || may_be_high));
         }
     }
 

@@ -25,7 +25,7 @@ pub(crate) fn sealed(content: &[u8]) -> Vec<u8> {
     frame[..stuffed + 2].to_vec()
 }
 
-fn decode(bytes: &[u8]) -> Vec<Result<(u64, Message), WireError>> {
+pub(crate) fn decode(bytes: &[u8]) -> Vec<Result<(u64, Message), WireError>> {
     let mut decoder = Decoder::new();
     let results = bytes.iter().filter_map(|&byte| decoder.push(byte));
     results
@@ -37,7 +37,7 @@ fn intact(bytes: &[u8]) -> Vec<(u64, Message)> {
     decode(bytes).into_iter().flatten().collect()
 }
 
-fn counting_up<T: Row<N>, const N: usize>() -> T {
+pub(crate) fn counting_up<T: Row<N>, const N: usize>() -> T {
     T::from_row(std::array::from_fn(|index| index as u64 + 1))
 }
 
@@ -46,41 +46,6 @@ fn longest_execution(reason_bytes: usize) -> Message {
     trace.context_id = usize::MAX;
     (0..8).for_each(|_| trace.record_cpu_fallback(&"x".repeat(reason_bytes)));
     Message::Execution(trace)
-}
-
-/// The file is never to be regenerated: other bytes are another version of the format.
-#[test]
-fn version_1_has_these_bytes() {
-    let mut tally = Tally::from_parts(counting_up(), Gaps::NONE, true);
-    tally.note_gap(Gap::SimulatedTime, Counter::KernelNanos.into());
-    let mut execution = GpuExecutionTelemetry::from_row([1, 2, 3, 4, 5, 0]);
-    execution.record_cpu_fallback("né");
-    execution.context_id = 7;
-    let messages = [
-        Message::window("step", tally),
-        Message::KernelTiming(Row::from_row([2, 1, 1500])),
-        Message::TransferBudget(counting_up()),
-        Message::FinalResult(Row::from_row([100, 1200, 1, 3, 4])),
-        Message::Execution(execution),
-        Message::Dispatch(DispatchTelemetry {
-            grid_sync_points: u64::MAX,
-            ..counting_up()
-        }),
-        Message::Verdict(Verdict::Pass),
-        Message::Verdict(Verdict::Inconclusive),
-        Message::Verdict(Verdict::Fail),
-        Message::End,
-    ];
-    let byte = |hex| u8::from_str_radix(hex, 16).unwrap();
-    let lines = include_str!("../golden-v1.hex").lines();
-    let golden: Vec<Vec<u8>> = lines
-        .map(|line| line.split(' ').map(byte).collect())
-        .collect();
-    assert_eq!(frames(&messages), golden);
-    assert_eq!(
-        decode(&golden.concat()),
-        (0..).zip(messages).map(Ok).collect::<Vec<_>>()
-    );
 }
 
 #[test]
@@ -108,7 +73,7 @@ fn the_longest_frame_has_the_stated_maximum_size() {
 
 #[test]
 fn the_longest_window_is_shorter_than_the_longest_execution() {
-    let mut tally = Tally::from_parts(Row::from_row([u64::MAX; 14]), Gaps::NONE, true);
+    let mut tally = Tally::from_parts(Row::from_row([u64::MAX; 19]), Gaps::NONE, true);
     for &gap in Gap::ALL {
         tally.note_gap(gap, CounterSet::ALL);
     }
@@ -154,12 +119,12 @@ fn need_more_is_not_an_error() {
 
 #[test]
 fn another_version_is_refused_with_both_numbers() {
-    let error = WireError::UnsupportedVersion { found: 2 };
-    assert_eq!(decode(&sealed(&[2, 0, 0, 0])), [Err(error)]);
+    let error = WireError::UnsupportedVersion { found: 3 };
+    assert_eq!(decode(&sealed(&[3, 0, 0, 0])), [Err(error)]);
     assert!(
         error
             .to_string()
-            .contains("version 2 of the wire format, and this build reads version 1")
+            .contains("version 3 of the wire format, and this build reads version 1 to version 2")
     );
 }
 
@@ -223,7 +188,8 @@ proptest! {
 
     #[test]
     fn the_content_is_what_postcard_makes_of_the_message(message in message()) {
-        prop_assume!(message != Message::End);
+        // The stored form of a tally has a marker that a frame does not need.
+        prop_assume!(!matches!(message, Message::End | Message::Window { .. }));
         let mut buffer = [0; MAX_FRAME_BYTES];
         let content = postcard::to_slice(&(VERSION, 0u64, &message), &mut buffer).unwrap();
         prop_assert_eq!(frames(&[message]), [sealed(content)]);

@@ -2,7 +2,9 @@
 
 #![no_main]
 
-use gpu_ledger_core::wire::{Damage, Decoder, Encoder, Frame, MAX_FRAME_BYTES, Message, Receiver};
+use gpu_ledger_core::wire::{
+    Damage, Decoder, Encoder, Frame, MAX_FRAME_BYTES, Message, Received, Receiver,
+};
 use gpu_ledger_core::{Budget, Counter, Verdict};
 
 /// Parts the contents of frames in the input.
@@ -29,11 +31,23 @@ fn check(bytes: &[u8]) {
     frames.iter().for_each(|frame| survives(&frame.message));
 
     let mut receiver = Receiver::new();
-    receiver.feed(bytes, |_| {});
+    let mut has_violation = false;
+    receiver.feed_all(bytes, |part| match part {
+        Received::Violation(_) => has_violation = true,
+        Received::Window(window) if std::mem::take(&mut has_violation) => {
+            assert_eq!(window.verdict, Some(Verdict::Fail));
+        }
+        _ => {}
+    });
     let summary = receiver.finish(|_| {});
     assert_eq!(summary.frames, frames.len() as u64);
 
-    let has_fail = |frame: &&Frame| frame.message == Message::Verdict(Verdict::Fail);
+    let has_fail = |frame: &&Frame| {
+        matches!(
+            frame.message,
+            Message::Verdict(Verdict::Fail) | Message::Violation(_)
+        )
+    };
     let sender_failed = summary.verdict == Some(Verdict::Fail);
     assert_eq!(sender_failed, frames.iter().any(has_fail));
 

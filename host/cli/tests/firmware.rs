@@ -6,8 +6,8 @@ use assert_cmd::Command;
 use gpu_ledger_core::wire::Message::End;
 use gpu_ledger_core::wire::{Encoder, MAX_FRAME_BYTES, Message};
 use gpu_ledger_core::{
-    CounterSet, Direction, EpistemicGpuKernelTimingTrace, Gap, GpuExecutionTelemetry, Op, Tally,
-    Verdict,
+    Budget, Counter, CounterSet, Direction, EpistemicGpuKernelTimingTrace, Gap,
+    GpuExecutionTelemetry, KernelRecorder, MemoryKind, Op, Tally, Verdict,
 };
 use serde_json::{Value, json};
 
@@ -195,19 +195,109 @@ fn traces_with_no_window_are_reported_and_can_fail() {
 }
 
 #[test]
+fn the_senders_kernels_and_violations_are_shown() {
+    let recorder = KernelRecorder::<2>::new();
+    for (kernel, nanos) in [(1, 100), (2, 7), (1, 900), (3, 5), (1, 300)] {
+        recorder.record(Op::Launch {
+            kernel,
+            nanos: Some(nanos),
+        });
+    }
+    recorder.record(Op::Allocate {
+        memory: MemoryKind::Device,
+        bytes: Some(64),
+    });
+    let (tally, kernels) = recorder.take();
+    let broken = Budget::new().max(Counter::RetainedBytes, 0).check(&tally);
+    let step = [
+        Message::window("step", tally),
+        Message::kernel("scan", kernels[0]),
+        Message::kernel("", kernels[1]),
+        Message::Violation(broken.violations()[0]),
+    ];
+    let capture = frames(&[&step[..], &step, &[End]].concat()).concat();
+    let (status, report, _) = check(&capture, None);
+    assert_eq!(status, FAIL);
+    let times = |total, min, median, max| json!({"total_nanos": total, "min_nanos": min, "median_nanos": median, "max_nanos": max, "median_is_estimate": false});
+    let window = &report["windows"][1];
+    assert_eq!(
+        window["kernels"],
+        json!([
+            {"name": "(other kernels)", "count": 1, "times": null},
+            {"name": "kernel 2", "count": 1, "times": times(7, 7, 7, 7)},
+            {"name": "scan", "count": 3, "times": times(1300, 100, 300, 900)},
+        ])
+    );
+    assert_eq!(
+        window["source_violations"],
+        json!([{"counter": "retained_bytes", "bound": "max", "limit": 0, "actual": 64}])
+    );
+    assert_eq!(report["kernels"][2]["times"]["total_nanos"], 2600);
+    assert_eq!(
+        (
+            &report["totals"]["peak_bytes"],
+            &report["totals"]["retained_bytes"]
+        ),
+        (&json!(128), &json!(128))
+    );
+
+    for input in [capture, report.to_string().into_bytes()] {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_gpu-ledger"));
+        let run = command
+            .args(["check", "-"])
+            .write_stdin(input)
+            .assert()
+            .code(FAIL);
+        let text = String::from_utf8_lossy(&run.get_output().stdout);
+        assert!(
+            text.contains(
+                "retained_bytes is 64 B, and must be at most 0 B, by the source's own budget"
+            ),
+            "{text}"
+        );
+    }
+}
+
+#[test]
+fn a_capture_of_version_1_is_judged_on_the_counters_that_it_has() {
+    // A window "step" with one launch of 1 ms, and the end of the run.
+    let capture = [
+        0, 2, 1, 7, 1, 4, 115, 116, 101, 112, 1, 1, 1, 1, 1, 1, 1, 5, 1, 192, 132, 61, 1, 1, 1, 1,
+        2, 1, 5, 196, 198, 215, 219, 0, 0, 3, 1, 1, 10, 206, 168, 220, 178, 13, 192, 207, 212, 253,
+        0,
+    ];
+    assert_eq!(check(&capture, Some(ON_TOTAL)).0, PASS);
+    assert_eq!(check(&capture[..9], Some(ON_TOTAL)).0, INCONCLUSIVE);
+    for counter in [
+        "launch_calls",
+        "alloc_bytes",
+        "host_allocs",
+        "peak_bytes",
+        "retained_bytes",
+    ] {
+        let (status, report, _) = check(&capture, Some(&format!("[total]\n{counter} = 9\n")));
+        assert_eq!(
+            (status, &report["doubts"][0]["gap"]),
+            (INCONCLUSIVE, &json!("not_carried")),
+            "{counter}"
+        );
+    }
+}
+
+#[test]
 fn another_version_is_bad_input_that_names_both() {
-    let version_2 = [0, 2, 2, 5, 125, 112, 239, 115, 0];
-    let (status, _, message) = check(&version_2, None);
+    let version_3 = [0, 2, 3, 5, 60, 65, 244, 106, 0];
+    let (status, _, message) = check(&version_3, None);
     assert_eq!(status, BAD_INPUT);
     assert!(
-        message.contains("version 2") && message.contains("version 1"),
+        message.contains("version 3") && message.contains("version 1"),
         "{message}"
     );
 
-    let mixed = [&*good_run().concat(), &version_2].concat();
+    let mixed = [&*good_run().concat(), &version_3].concat();
     let (status, report, _) = check(&mixed, Some(ON_TOTAL));
     assert_eq!(status, INCONCLUSIVE);
-    assert!(report["notes"].to_string().contains("version 2"));
+    assert!(report["notes"].to_string().contains("version 3"));
 }
 
 #[test]

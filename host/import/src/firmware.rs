@@ -1,13 +1,16 @@
 //! Captures of the frames that firmware sends.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::io::{self, BufRead};
+use std::sync::Arc;
 
 use anyhow::{Result, ensure};
-use gpu_ledger_core::Gap;
-use gpu_ledger_core::wire::{Damage, Decoder, ReceivedWindow, Receiver, VERSION, WireError};
-use gpu_ledger_report::source::Compactor;
-use gpu_ledger_report::{Evidence, Report, WindowReport};
+use gpu_ledger_core::wire::{
+    Damage, Decoder, Received, ReceivedWindow, Receiver, VERSION, WireError,
+};
+use gpu_ledger_core::{Gap, Violation};
+use gpu_ledger_report::source::{CompactWindow, Compactor};
+use gpu_ledger_report::{Evidence, KernelStats, KernelTimes, Report, WindowReport};
 
 /// A window can be 30 bytes on the wire, and is many times that in a report.
 const MAX_WINDOWS: usize = 500_000;
@@ -16,7 +19,7 @@ const MAX_WINDOWS: usize = 500_000;
 /// 64 KiB, and no other format has claimed it.
 pub(super) fn recognises(head: &[u8]) -> bool {
     // How the first frame of a run starts, for a capture in which no frame is whole.
-    let starts_a_run = head.starts_with(&[0, 2, VERSION]);
+    let starts_a_run = matches!(head, [0, 2, 1..=VERSION, ..]);
     let mut decoder = Decoder::new();
     let mut results = head.iter().filter_map(|&byte| decoder.push(byte));
     starts_a_run || results.any(|result| result != Err(WireError::Corrupt))
@@ -26,31 +29,24 @@ pub(super) fn recognises(head: &[u8]) -> bool {
 pub(super) fn read(mut input: impl BufRead) -> Result<Report> {
     let mut report = Report::new(Evidence::Firmware);
     let mut receiver = Receiver::new();
-    let (mut compactor, mut occurrences) = (Compactor::default(), HashMap::new());
-    let mut keep = |windows: &mut Vec<_>, received: &ReceivedWindow| {
-        let mut window = compactor.compact(window_report(received));
-        window.occurrence = *occurrences
-            .entry(window.name.clone())
-            .and_modify(|n| *n += 1)
-            .or_insert(1);
-        windows.push(window);
-    };
+    let mut windows = Windows::default();
     loop {
         let bytes = match input.fill_buf() {
             Ok([]) => break,
             Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
             other => other?,
         };
-        receiver.feed(bytes, |window| keep(&mut report.compact_windows, window));
+        receiver.feed_all(bytes, |part| windows.take(part));
         let length = bytes.len();
         input.consume(length);
         ensure!(
-            report.compact_windows.len() <= MAX_WINDOWS,
+            windows.complete.len() <= MAX_WINDOWS,
             "the capture holds more than {MAX_WINDOWS} windows; capture fewer runs, or have the \
              firmware join them with Tally::append before it sends them"
         );
     }
-    let summary = receiver.finish(|window| keep(&mut report.compact_windows, window));
+    let summary = receiver.finish(|window| windows.close(window));
+    report.compact_windows = windows.complete;
     if let Some(error) = summary.damage.incompatibility {
         ensure!(summary.frames != 0, error);
         report.notes.push(format!("A frame was refused: {error}."));
@@ -58,6 +54,9 @@ pub(super) fn read(mut input: impl BufRead) -> Result<Report> {
 
     let total = &mut report.total;
     total.tally = summary.total;
+    total.kernels = windows
+        .all_kernels
+        .into_stats(summary.total.totals().launches);
     total.source_verdict = summary.verdict;
     if summary.damage != Damage::NONE {
         let detail = describe(&summary.damage);
@@ -68,6 +67,80 @@ pub(super) fn read(mut input: impl BufRead) -> Result<Report> {
         total.gap_details.insert(Gap::Interrupted, detail.into());
     }
     Ok(report)
+}
+
+/// The windows so far, and the parts of the next one.
+#[derive(Default)]
+struct Windows {
+    complete: Vec<CompactWindow>,
+    compactor: Compactor,
+    occurrences: HashMap<Arc<str>, u64>,
+    kernels: Kernels,
+    all_kernels: Kernels,
+    violations: Vec<Violation>,
+}
+
+impl Windows {
+    fn take(&mut self, part: Received<'_>) {
+        match part {
+            Received::Kernel(name, tally) => {
+                let name = match name {
+                    "" => format!("kernel {}", tally.kernel).into(),
+                    name => Arc::from(name),
+                };
+                for kernels in [&mut self.kernels, &mut self.all_kernels] {
+                    kernels.add(&name, tally.launches, KernelTimes::of_tally(&tally));
+                }
+            }
+            Received::Violation(violation) => {
+                let limit = |broken: &Violation| (broken.counter, broken.bound);
+                if self
+                    .violations
+                    .iter()
+                    .all(|known| limit(known) != limit(&violation))
+                {
+                    self.violations.push(violation);
+                }
+            }
+            Received::Window(window) => self.close(window),
+            _ => {}
+        }
+    }
+
+    fn close(&mut self, received: &ReceivedWindow) {
+        let mut report = window_report(received);
+        let launches = received.tally.totals().launches;
+        report.kernels = std::mem::take(&mut self.kernels).into_stats(launches);
+        report.source_violations = std::mem::take(&mut self.violations);
+        let mut window = self.compactor.compact(report);
+        let occurrence = self.occurrences.entry(window.name.clone()).or_default();
+        *occurrence += 1;
+        window.occurrence = *occurrence;
+        self.complete.push(window);
+    }
+}
+
+#[derive(Default)]
+struct Kernels(BTreeMap<Arc<str>, KernelStats>);
+
+impl Kernels {
+    fn add(&mut self, name: &Arc<str>, launches: u64, times: Option<KernelTimes>) {
+        let unseen = || KernelStats::new(name.clone(), 0, None);
+        self.0
+            .entry(name.clone())
+            .or_insert_with(unseen)
+            .add(launches, times);
+    }
+
+    /// With a row for those of all `launches` that did not fit the sender's table of kernels.
+    fn into_stats(mut self, launches: u64) -> Vec<KernelStats> {
+        let named = self.0.values().map(|kernel| kernel.count);
+        let others = named.fold(launches, u64::saturating_sub);
+        if others != 0 && !self.0.is_empty() {
+            self.add(&"(other kernels)".into(), others, None);
+        }
+        self.0.into_values().collect()
+    }
 }
 
 fn window_report(window: &ReceivedWindow) -> WindowReport {

@@ -6,8 +6,9 @@
 use std::cmp::Reverse;
 use std::sync::Arc;
 
-use gpu_ledger_core::{Counter, CounterSet, Gap, Op, Tally, Wait};
+use gpu_ledger_core::{Counter, CounterSet, Gap, MemoryKind, Op, Tally, Wait};
 
+use crate::allocations::LiveAllocations;
 use crate::compact::{Cause, CompactWindow, Site, SiteCount};
 use crate::site::{bytes_of, listed_under};
 use crate::{CallSite, KernelStats, KernelTimes};
@@ -19,6 +20,11 @@ pub struct Call<'a> {
     pub site: &'a Arc<Site>,
     /// What it did, each with the name of its kernel, its device record or the call.
     pub ops: &'a [(Op, &'a Arc<str>)],
+    /// The id of the memory in each `Op::Allocate` and `Op::Deallocate` of `ops`, in their order: an
+    /// address, or any number that no other live allocation of the process has. A free that is paired
+    /// by it takes the kind and size of its allocation. Its own `allocated` is ignored, and without an
+    /// id `retained_bytes` gets a gap.
+    pub allocations: &'a [u64],
     /// What else it may have done, named likewise. Unlike an `Op`, this is no sign of device work.
     pub gaps: &'a [(Gap, CounterSet, &'a Arc<str>)],
 }
@@ -32,6 +38,7 @@ pub struct Accumulator {
     sites: foldhash::HashMap<(*const Site, CounterSet, Option<Wait>), usize>,
     /// Indices into its kernels, each with the times of the timed launches.
     kernels: foldhash::HashMap<*const u8, (usize, Vec<u64>)>,
+    live: LiveAllocations,
     queries: u64,
 }
 
@@ -48,6 +55,7 @@ impl Accumulator {
             kernels: kernels
                 .zip((0..).map(|index| (index, Vec::new())))
                 .collect(),
+            live: LiveAllocations::after(&window.tally),
             queries: 0,
             window,
         }
@@ -55,18 +63,30 @@ impl Accumulator {
 
     /// Counts the next call that succeeded, in the order in which the host issued them.
     pub fn record(&mut self, call: Call<'_>) {
-        for &(op, name) in call.ops {
+        let mut ids = call.allocations.iter().copied();
+        for &(mut op, name) in call.ops {
             let window = &mut self.window;
+            if let Op::Allocate { .. } | Op::Deallocate { .. } = op {
+                op = self.live.pair(op, ids.next(), call.site, &mut window.tally);
+            }
             window.tally.record(op);
             window.signals.pageable_async_copies +=
                 u64::from(op.wait() == Some(Wait::PageableCopy));
-            if let Op::Launch { .. } = op {
+            if op.kernel().is_some() {
                 window.signals.launches_after_alloc +=
                     u64::from(std::mem::take(&mut window.after_alloc));
             }
-            window.after_alloc |= op == Op::Alloc;
+            window.after_alloc |= matches!(
+                op,
+                Op::Alloc
+                    | Op::Allocate {
+                        memory: MemoryKind::Device,
+                        ..
+                    }
+            );
             self.describe(op, name);
-            self.count_site(op, call.site);
+            let counters = listed_under(op).without(CounterSet::LIVE_BYTES);
+            self.count_site(call.site, counters, op.wait(), 1, bytes_of(op));
         }
         for &(gap, counters, name) in call.gaps {
             self.window.tally.note_gap(gap, counters);
@@ -74,10 +94,14 @@ impl Accumulator {
         }
     }
 
-    /// Counts an operation with no known call. Its order is unknown too, so it makes no round trip.
+    /// Counts an operation with no known call. Its order is unknown too, so it makes no round trip,
+    /// and an allocation or a free leaves a gap on the live bytes.
     pub fn record_unordered(&mut self, op: Op, name: &Arc<str>) {
         let mut alone = Tally::new();
         alone.record(op);
+        if let Op::Allocate { .. } | Op::Deallocate { .. } = op {
+            alone.note_gap(Gap::UnknownIssuer, CounterSet::LIVE_BYTES);
+        }
         self.window.tally.merge(&alone);
         self.describe(op, name);
     }
@@ -90,15 +114,17 @@ impl Accumulator {
         *longest = streak.min(self.queries).max(*longest);
     }
 
-    /// The calls that follow are another process's, so no round trip leads into them.
+    /// The calls that follow are another process's, so no round trip leads into them, their ids are
+    /// their own, and their peak is added to the others'.
     pub fn next_process(&mut self) {
+        self.count_live_sites();
         let before = std::mem::take(&mut self.window.tally);
         self.window.tally.merge(&before);
         self.window.after_alloc = false;
     }
 
     fn describe(&mut self, op: Op, name: &Arc<str>) {
-        if let Op::Launch { nanos, .. } = op {
+        if let Some((_, nanos)) = op.kernel() {
             let kernels = &mut self.window.kernels;
             let (index, times) = self.kernels.entry(name.as_ptr()).or_insert_with(|| {
                 kernels.push(KernelStats::new(name.clone(), 0, None));
@@ -122,8 +148,14 @@ impl Accumulator {
         }
     }
 
-    fn count_site(&mut self, op: Op, site: &Arc<Site>) {
-        let (counters, wait) = (listed_under(op), op.wait());
+    fn count_site(
+        &mut self,
+        site: &Arc<Site>,
+        counters: CounterSet,
+        wait: Option<Wait>,
+        count: u64,
+        bytes: Option<u64>,
+    ) {
         let sites = &mut self.window.sites;
         let key = (Arc::as_ptr(site), counters, wait);
         let index = *self.sites.entry(key).or_insert_with(|| {
@@ -137,15 +169,21 @@ impl Accumulator {
             sites.len() - 1
         });
         let calls = &mut sites[index];
-        calls.count += 1;
-        calls.bytes = calls
-            .bytes
-            .zip(bytes_of(op))
-            .map(|(a, b)| a.saturating_add(b));
+        calls.count += count;
+        calls.bytes = calls.bytes.zip(bytes).map(|(a, b)| a.saturating_add(b));
+    }
+
+    /// Moves what is live into the window's sites. No later free is paired with it.
+    fn count_live_sites(&mut self) {
+        let peak = self.window.tally.totals().peak_bytes;
+        for live in std::mem::take(&mut self.live).into_sites(peak) {
+            self.count_site(&live.site, live.counters, None, live.count, live.bytes);
+        }
     }
 
     /// Closes the window. For each counter it keeps the sites with the most bytes, then the most calls.
-    pub fn finish(self) -> CompactWindow {
+    pub fn finish(mut self) -> CompactWindow {
+        self.count_live_sites();
         let mut window = self.window;
         for (index, mut nanos) in self.kernels.into_values() {
             let launches = nanos.len() as u64;
@@ -157,15 +195,15 @@ impl Accumulator {
         window
             .sites
             .sort_by_key(|calls| (is_launch(calls), Reverse((calls.bytes, calls.count))));
-        let mut listed = [0; Counter::ALL.len()];
+        let mut listed = [0; Counter::EVERY.len()];
         window.sites.retain(|calls| {
             calls
                 .counters
-                .iter()
+                .members()
                 .for_each(|counter| listed[counter as usize] += 1);
             calls
                 .counters
-                .iter()
+                .members()
                 .any(|counter| listed[counter as usize] <= CallSite::KEPT_PER_COUNTER)
         });
         // Exact copies leave whole blocks free for the next window, where shrinking leaves scraps.

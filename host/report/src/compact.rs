@@ -7,7 +7,7 @@ use std::collections::HashSet;
 use std::hash::Hash;
 use std::sync::Arc;
 
-use gpu_ledger_core::{Budget, CounterSet, Gap, Tally, Totals, Verdict, Wait};
+use gpu_ledger_core::{Budget, CounterSet, Gap, Tally, Totals, Verdict, Violation, Wait};
 
 use crate::{CallSite, KernelStats, Signals, Span, Traces, WindowReport};
 
@@ -78,6 +78,7 @@ pub struct CompactWindow {
     pub(crate) rank: Option<Arc<str>>,
     pub(crate) budget: Option<Arc<Budget>>,
     pub(crate) source_verdict: Option<Verdict>,
+    pub(crate) source_violations: Box<[Violation]>,
     pub(crate) sites: Vec<SiteCount>,
     pub(crate) causes: Vec<Cause>,
     pub(crate) fallback_reasons: Vec<String>,
@@ -163,6 +164,7 @@ impl CompactWindow {
             rank: self.rank.as_deref().map(String::from),
             budget: self.budget.as_deref().copied(),
             source_verdict: self.source_verdict,
+            source_violations: self.source_violations.to_vec(),
             sites: self.sites.iter().map(site).collect(),
             gap_details: self.causes.iter().map(detail).collect(),
             fallback_reasons: self.fallback_reasons.clone(),
@@ -217,6 +219,7 @@ impl Compactor {
             rank: window.rank.as_deref().map(&mut text),
             budget: window.budget.map(|budget| self.budgets.intern(budget)),
             source_verdict: window.source_verdict,
+            source_violations: window.source_violations.as_slice().into(),
             causes: Vec::from_iter(window.gap_details.iter().map(|(&gap, detail)| Cause {
                 gap,
                 operations: 0,

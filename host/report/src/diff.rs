@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::io;
 use std::sync::Arc;
 
-use gpu_ledger_core::{Counter, Unit};
+use gpu_ledger_core::{Counter, CounterSet, Gap, Unit};
 use indexmap::IndexMap;
 use serde::Serialize;
 
@@ -22,6 +22,8 @@ pub struct Diff {
     pub(crate) windows: Vec<Change>,
     /// Whether either run may have missed something.
     pub(crate) is_partial: bool,
+    /// The counters that either run lacks, so that a change in them does not show.
+    pub(crate) not_compared: CounterSet,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize)]
@@ -105,6 +107,7 @@ impl Diff {
             )),
             windows: changes(families.into_values().flat_map(paired).collect()),
             is_partial: is_partial(before) || is_partial(after),
+            not_compared: lacked(runs.map(|run| Some(Part::Full(&run.total)))),
         }
     }
 
@@ -121,6 +124,21 @@ impl Diff {
 }
 
 type Parts<'a> = Pair<Option<Part<'a>>>;
+
+/// Of the counters added since the first release, those that either part lacks altogether. A saved
+/// baseline would otherwise differ in them from every later run.
+fn lacked(parts: Parts) -> CounterSet {
+    let lacks = |part: Part, counter| {
+        part.tally().gaps().get(Gap::NotCarried).contains(counter) && part.count(counter) == 0
+    };
+    let added = CounterSet::ALL
+        .members()
+        .filter(|&counter| counter >= Counter::LaunchCalls);
+    let sides = [parts.before, parts.after].into_iter().flatten();
+    added
+        .filter(|&counter| sides.clone().any(|part| lacks(part, counter)))
+        .fold(CounterSet::EMPTY, |set, counter| set.union(counter.into()))
+}
 
 fn paired(Pair { before, after }: Pair<Vec<Part<'_>>>) -> Vec<Parts<'_>> {
     let mut by_name: HashMap<&str, VecDeque<usize>> = HashMap::new();
@@ -155,7 +173,8 @@ impl Change {
             u128::from(before.abs_diff(after)) * 100
                 > u128::from(before) * u128::from(noise_percent)
         };
-        let counters = Counter::ALL.into_iter().filter_map(|counter| {
+        let compared = CounterSet::ALL.without(lacked(parts));
+        let counters = compared.members().filter_map(|counter| {
             let value = parts.map(|part| part.map_or(0, |part| part.count(counter)));
             let changed = match counter.unit() {
                 Unit::Nanos => is_beyond_noise(value.before, value.after),

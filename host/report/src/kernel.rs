@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use gpu_ledger_core::KernelTally;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
@@ -28,7 +29,8 @@ impl KernelStats {
     }
 
     /// Adds `count` launches. Of two medians, that of the more launches is the estimate.
-    pub(crate) fn add(&mut self, count: u64, times: Option<KernelTimes>) {
+    #[doc(hidden)]
+    pub fn add(&mut self, count: u64, times: Option<KernelTimes>) {
         self.times = match (self.times, times) {
             (Some(a), Some(b)) => Some(KernelTimes {
                 total_nanos: a.total_nanos.saturating_add(b.total_nanos),
@@ -70,6 +72,30 @@ impl KernelTimes {
             min_nanos: *nanos.iter().min()?,
             max_nanos: *nanos.iter().max()?,
             median_is_estimate: false,
+        })
+    }
+
+    /// The figures of `tally`; `None` if no launch was timed. The median is the mean of the times
+    /// between the shortest and the longest, which is exact for up to three.
+    #[doc(hidden)]
+    pub fn of_tally(tally: &KernelTally) -> Option<Self> {
+        let KernelTally {
+            timed_launches,
+            total_nanos,
+            min_nanos,
+            max_nanos,
+            ..
+        } = *tally;
+        let between = total_nanos
+            .saturating_sub(min_nanos)
+            .saturating_sub(max_nanos);
+        let mean = between.checked_div(timed_launches.saturating_sub(2));
+        (timed_launches != 0).then_some(Self {
+            total_nanos,
+            min_nanos,
+            median_nanos: mean.unwrap_or(min_nanos),
+            max_nanos,
+            median_is_estimate: timed_launches > 3 && min_nanos != max_nanos,
         })
     }
 }

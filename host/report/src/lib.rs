@@ -22,6 +22,7 @@
 #![deny(missing_docs)]
 
 mod accumulator;
+mod allocations;
 mod budget_file;
 mod cap;
 mod compact;

@@ -111,7 +111,7 @@ impl<'a> Part<'a> {
         let budget = self.budget().filter(|_| !self.is_warm_up())?;
         let (tally, mut totals) = (self.tally(), *self.tally().totals());
         // A denied call was meant to happen, so it breaks a maximum. It did not, so it meets no minimum.
-        for counter in Counter::ALL {
+        for &counter in Counter::EVERY {
             let denied = self.denied().get(counter);
             if totals.get(counter).saturating_add(denied) > budget.limit(counter).max {
                 totals.raise(counter, denied);

@@ -1,6 +1,6 @@
 //! Where a call came from.
 
-use gpu_ledger_core::{Counter, CounterSet, Op, Wait};
+use gpu_ledger_core::{Counter, CounterSet, MemoryKind, Op, Wait};
 use serde::{Deserialize, Serialize};
 
 /// Equal calls from one place.
@@ -21,7 +21,7 @@ pub struct CallSite {
     pub function: Option<String>,
     /// How many such calls there were.
     pub count: u64,
-    /// The bytes that they moved in all.
+    /// The bytes that they moved or allocated in all.
     pub bytes: Option<u64>,
     /// Why the call may make the host wait.
     pub wait: Option<Wait>,
@@ -32,7 +32,8 @@ impl CallSite {
     pub(crate) const KEPT_PER_COUNTER: usize = 5;
 
     /// One call that did `op`, from a place yet to be filled in. A download is also listed under
-    /// `round_trips`, since it is the half of a round trip that can be removed.
+    /// `round_trips`, since it is the half of a round trip that can be removed, and an allocation under
+    /// `peak_bytes` and `retained_bytes`.
     pub fn new(call: impl Into<String>, op: Op) -> Self {
         Self {
             call: call.into(),
@@ -73,12 +74,19 @@ pub(crate) fn listed_under(op: Op) -> CounterSet {
     if op.leaves_download(false) {
         counters = counters.union(Counter::RoundTrips.into());
     }
-    counters
+    match op {
+        Op::Allocate {
+            memory: MemoryKind::Device,
+            ..
+        } => counters.union(CounterSet::LIVE_BYTES),
+        Op::Allocate { .. } => counters.union(Counter::RetainedBytes.into()),
+        _ => counters,
+    }
 }
 
 pub(crate) fn bytes_of(op: Op) -> Option<u64> {
     match op {
-        Op::Copy { bytes, .. } => bytes,
+        Op::Copy { bytes, .. } | Op::Allocate { bytes, .. } => bytes,
         Op::Metadata { bytes, .. } => Some(bytes),
         _ => None,
     }

@@ -43,7 +43,7 @@ pub struct Event {
     pub name: Arc<str>,
     /// When it happened.
     pub span: Span,
-    /// The size of a copy.
+    /// The size of a copy or an allocation.
     pub bytes: Option<u64>,
     /// Whether it may have made the host wait.
     pub waits: bool,
@@ -54,7 +54,7 @@ impl Event {
     pub fn new(op: Op, name: impl Into<Arc<str>>, span: Span) -> Self {
         let waits = op.wait().is_some();
         let kind = match op {
-            Op::Launch { .. } => EventKind::Launch,
+            Op::Launch { .. } | Op::GraphKernel { .. } => EventKind::Launch,
             Op::Metadata { .. } => EventKind::Upload,
             Op::Copy { direction, .. } => match direction {
                 Direction::HostToDevice => EventKind::Upload,

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use gpu_ledger_core::{
     Budget, Counter, CounterSet, DispatchTelemetry, EpistemicGpuFinalResultTransferTrace,
     EpistemicGpuKernelTimingTrace, EpistemicGpuTransferBudgetTrace, Gap, GpuExecutionTelemetry,
-    Tally, Totals, Verdict,
+    Tally, Totals, Verdict, Violation,
 };
 use serde::{Deserialize, Serialize};
 
@@ -77,6 +77,8 @@ pub struct WindowReport {
     /// The verdict that the source itself reached, by a budget that is not known here. It can only
     /// make the verdict worse, so a `Pass` has no effect.
     pub source_verdict: Option<Verdict>,
+    /// The broken limits behind a failing `source_verdict`, if the source sent them.
+    pub source_violations: Vec<Violation>,
     /// Calls refused in deny mode. They are not in the tally, but count against every maximum.
     pub denied: Totals,
     /// The first calls that raised each counter. See [`add_site`](Self::add_site).
@@ -121,6 +123,7 @@ impl WindowReport {
             tally: Tally::new(),
             budget: None,
             source_verdict: None,
+            source_violations: Vec::new(),
             denied: Totals::ZERO,
             sites: Vec::new(),
             gap_details: BTreeMap::new(),
@@ -155,7 +158,7 @@ impl WindowReport {
         let has_room = |counter| self.offenders(counter).count() < CallSite::KEPT_PER_COUNTER;
         match self.sites.iter().position(|known| known.is_same(&site)) {
             Some(index) => self.sites[index].repeat(&site),
-            None if site.counters.iter().any(has_room) => self.sites.push(site),
+            None if site.counters.members().any(has_room) => self.sites.push(site),
             None => {}
         }
     }

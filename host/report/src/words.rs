@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use gpu_ledger_core::Unit;
+use gpu_ledger_core::{Counter, CounterSet, Unit};
 
 /// A figure for people: `12,345`, `2.26 MiB` or `302 ms`. Bytes and times keep three digits.
 pub(crate) fn human(value: u64, unit: Unit) -> String {
@@ -45,6 +45,15 @@ fn grouped(value: u64) -> String {
         text.push(digit);
     }
     text
+}
+
+/// What stands before a count that a gap touches. Live bytes may be too high as well as too low.
+pub(crate) fn gap_mark(counter: Counter) -> &'static str {
+    if CounterSet::LIVE_BYTES.contains(counter) {
+        "~"
+    } else {
+        "≥"
+    }
 }
 
 /// `1 window`, `2 windows`.

@@ -5,8 +5,8 @@ use std::fmt;
 use std::time::Duration;
 
 use gpu_ledger_core::{
-    Budget, CounterSet, EpistemicGpuKernelTimingTrace, EpistemicGpuTransferBudgetTrace, Gap, Gaps,
-    Op, Totals, Verdict,
+    Budget, Counter, CounterSet, EpistemicGpuKernelTimingTrace, EpistemicGpuTransferBudgetTrace,
+    Gap, Gaps, Op, Totals, Verdict,
 };
 use gpu_ledger_driver::{Backend, KernelRecord, Offender, Recording, Signal, TimingError};
 use gpu_ledger_report::source::Interner;
@@ -17,6 +17,10 @@ use gpu_ledger_report::{
 
 use super::site;
 use crate::{Error, Result};
+
+/// The driver does not record the sizes of allocations, nor pinned allocations.
+const NOT_RECORDED: CounterSet =
+    CounterSet::ALLOCATED_BYTES.union(CounterSet::of(&[Counter::HostAllocs]));
 
 /// What a [`Window`](super::Window) counted, and how that stands against its budget. `Display` gives
 /// the report as text.
@@ -35,6 +39,7 @@ impl Outcome {
         let mut window = WindowReport::new(name);
         window.budget = budget;
         window.tally = recording.tally;
+        window.tally.note_gap(Gap::NotCarried, NOT_RECORDED);
         window.denied = recording.denied;
         window.timeline = timeline(&recording);
         window.kernels = recording.kernels.iter().map(kernel_stats).collect();
@@ -129,7 +134,7 @@ impl Outcome {
         let trace = EpistemicGpuTransferBudgetTrace::from_totals(candidate_count, &attempted)?
             .require_resident()?;
         let mut budget = CounterSet::HOST_TRANSFERS
-            .iter()
+            .members()
             .fold(Budget::new(), |budget, counter| budget.max(counter, 0));
         for &gap in Gap::ALL {
             if self.window.budget.is_some_and(|own| own.waives(gap)) {

@@ -11,9 +11,14 @@ mod no_panic;
 use core::hint::black_box;
 
 use gpu_ledger_core::wire::{Encoder, MAX_FRAME_BYTES, Message};
-use gpu_ledger_core::{Budget, CounterSet, Gap, Op, Recorder};
+use gpu_ledger_core::{Budget, CounterSet, Gap, Op};
 
-static LEDGER: Recorder<{ if cfg!(feature = "ring") { 8 } else { 0 } }> = Recorder::new();
+const RING: usize = if cfg!(feature = "ring") { 8 } else { 0 };
+
+#[cfg(not(feature = "kernels"))]
+static LEDGER: gpu_ledger_core::Recorder<RING> = gpu_ledger_core::Recorder::new();
+#[cfg(feature = "kernels")]
+static LEDGER: gpu_ledger_core::KernelRecorder<4, RING> = gpu_ledger_core::KernelRecorder::new();
 
 #[cortex_m_rt::entry]
 fn main() -> ! {
@@ -26,7 +31,15 @@ fn main() -> ! {
         black_box(LEDGER.recent());
         let _ = black_box(LEDGER.check(black_box(&Budget::resident())).verdict());
 
-        let message = Message::window(black_box("step"), LEDGER.take());
+        #[cfg(not(feature = "kernels"))]
+        let tally = LEDGER.take();
+        #[cfg(feature = "kernels")]
+        let (tally, kernels) = LEDGER.take();
+        #[cfg(feature = "kernels")]
+        for &kernel in &kernels {
+            black_box(Message::kernel(black_box("scan"), kernel));
+        }
+        let message = Message::window(black_box("step"), tally);
         let _ = black_box(encoder.encode(black_box(&message), black_box(&mut buffer[..])));
 
         #[cfg(feature = "planted-panic")]

@@ -14,8 +14,16 @@ const fn size<T: defmt::Format>() -> usize {
 }
 
 // The types that are neither measured below, nor a field of one that derives `Format`.
-const _: usize = size::<(Counter, CounterSet, Gap, Unit, Wait, Recent<1>, Frame)>()
-    + size::<(HostTransferStats, HostLaunchMetadataTransferStats)>();
+const _: usize = size::<(
+    Counter,
+    CounterSet,
+    Gap,
+    Unit,
+    Wait,
+    Recent<1>,
+    Frame,
+    Received,
+)>() + size::<(HostTransferStats, HostLaunchMetadataTransferStats)>();
 
 macro_rules! log_sizes {
     ($($name:ty),+) => {
@@ -34,11 +42,13 @@ fn main() -> ! {
         Op,
         Totals,
         Tally,
+        KernelTally,
         Budget,
         Assessment,
         Error,
         Recorder<0>,
         Recorder<16>,
+        KernelRecorder<4>,
         Message,
         Encoder,
         Decoder,

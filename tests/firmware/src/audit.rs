@@ -31,9 +31,6 @@ pub fn run(link: &mut Link) -> Result<()> {
     }
     // Lost frames are gaps in the total, so the check needs no special case for them.
     let assessment = BUDGET.check(&summary.total);
-    for violation in assessment.violations() {
-        defmt::error!("{}", violation);
-    }
     let verdict = summary
         .verdict
         .into_iter()
@@ -51,6 +48,9 @@ pub fn run(link: &mut Link) -> Result<()> {
     report(sums.final_result.map(Message::FinalResult));
     report(sums.execution.map(Message::Execution));
     report(sums.dispatch.map(Message::Dispatch));
+    for &violation in assessment.violations() {
+        report(Some(Message::Violation(violation)));
+    }
     report(Some(Message::Verdict(verdict)));
     report(Some(Message::End));
     Ok(())

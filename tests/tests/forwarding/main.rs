@@ -71,7 +71,7 @@ macro_rules! assert_counts {
         let outcome = observe(|| ok(unsafe { $call($($argument),*) }));
         let text = stringify!($call($($argument),*));
         assert_eq!(*outcome.totals(), $totals, "{text}");
-        assert!(outcome.gaps().is_empty(), "{text}: {:?}", outcome.gaps());
+        assert!(outcome.gaps().iter().all(|(gap, _)| gap == Gap::NotCarried), "{text}: {:?}", outcome.gaps());
         assert_eq!(stand_in::drain().iter().filter(|(name, _)| name == stringify!($call)).count(), 1, "{text}");
     )+};
 }

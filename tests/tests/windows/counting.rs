@@ -28,6 +28,7 @@ fn every_counter_moves_by_what_was_done() {
         .plus(DtodCalls, 1)
         .plus(DtodBytes, 1024)
         .plus(Launches, 2)
+        .plus(LaunchCalls, 2)
         .plus(KernelNanos, kernel_nanos)
         .plus(Syncs, 5)
         .plus(RoundTrips, 1)

@@ -34,7 +34,10 @@ fn a_call_that_fails_moved_nothing() {
     let result = unsafe { cust::sys::cuMemcpyDtoH_v2(address_of(&mut 0_u64), 0, 8) };
     assert_ne!(result, cust::sys::CUresult::CUDA_SUCCESS);
     let outcome = window.close();
-    assert_eq!(*outcome.totals(), Totals::ZERO.plus(Launches, 1));
+    assert_eq!(
+        *outcome.totals(),
+        Totals::ZERO.plus(Launches, 1).plus(LaunchCalls, 1)
+    );
     assert_eq!(outcome.report().windows[0].failed_calls, 1);
     assert_next_window_is_clean(&rig);
 }

@@ -28,5 +28,8 @@ fn assert_next_window_is_clean(rig: &Rig) {
     rig.launch();
     let outcome = window.close();
     outcome.assert_pass();
-    assert_eq!(*outcome.totals(), Totals::ZERO.plus(Launches, 1));
+    assert_eq!(
+        *outcome.totals(),
+        Totals::ZERO.plus(Launches, 1).plus(LaunchCalls, 1)
+    );
 }

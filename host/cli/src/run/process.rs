@@ -196,6 +196,7 @@ impl Process {
                 open.record(Call {
                     site,
                     ops: named.as_slice(),
+                    allocations: &[],
                     gaps: &[],
                 });
                 for CallGap {
@@ -292,6 +293,11 @@ impl Process {
         if used_device && !self.started[0] {
             let detail = "only a program that links gpu-ledger can declare a fallback";
             gaps.push((Gap::NotCarried, Counter::CpuFallbacks.into(), detail.into()));
+        }
+        if used_device {
+            let counters = CounterSet::ALLOCATED_BYTES.union(Counter::HostAllocs.into());
+            let detail = "the sizes of allocations, and pinned allocations, are not recorded";
+            gaps.push((Gap::NotCarried, counters, detail.into()));
         }
         // On the simulator each copy has a device of its own, and they share no memory.
         if self.started == [true; 2] && !self.simulated {

@@ -5,7 +5,8 @@ use serde_json::json;
 use crate::trace::*;
 use crate::{Desk, FAIL, Outcome, PASS, counts};
 
-const SECOND_STEP: &str = "dtoh_bytes=64 dtoh_calls=1 kernel_nanos=3000 launches=1 syncs=1";
+const SECOND_STEP: &str =
+    "dtoh_bytes=64 dtoh_calls=1 kernel_nanos=3000 launch_calls=1 launches=1 syncs=1";
 
 #[test]
 fn work_belongs_to_the_window_of_its_call_on_any_thread() {
@@ -16,7 +17,7 @@ fn work_belongs_to_the_window_of_its_call_on_any_thread() {
     );
     assert_eq!(
         counts(&report["windows"][0]),
-        "kernel_nanos=3000 launches=1"
+        "kernel_nanos=3000 launch_calls=1 launches=1"
     );
     assert_eq!(counts(&report["windows"][1]), SECOND_STEP);
     assert_eq!(report["totals"]["launches"], 2);
@@ -76,7 +77,10 @@ fn events_are_read_across_the_ends_of_buffers() {
     let text =
         trace(&[events, vec![long_name]].concat()).replace("\"dur\": 3", "\"dur\": 3, \"x\": inf");
     let report = Desk::with(text).report();
-    assert_eq!(counts(&report), "kernel_nanos=9003000 launches=3001");
+    assert_eq!(
+        counts(&report),
+        "kernel_nanos=9003000 launch_calls=3001 launches=3001"
+    );
 }
 
 #[test]

@@ -49,7 +49,7 @@ fn work_is_matched_within_its_process() {
             panic!("{report}")
         };
         assert_eq!(report["evidence"], "nsight");
-        assert_eq!(counts(first), "kernel_nanos=50 launches=1");
+        assert_eq!(counts(first), "kernel_nanos=50 launch_calls=1 launches=1");
         assert_eq!(counts(second), "dtoh_bytes=5000000000 dtoh_calls=1 syncs=1");
         assert_eq!(
             (second["name"].as_str(), second["process"].as_u64()),

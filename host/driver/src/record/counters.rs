@@ -18,7 +18,7 @@ struct Gauge {
 // Aligned so that two threads' counters never share a cache line.
 #[repr(align(128))]
 pub(super) struct ThreadCounters {
-    gauges: [Gauge; Counter::ALL.len()],
+    gauges: [Gauge; Counter::EVERY.len()],
     saw_device_work: AtomicBool,
     signals: [AtomicU64; Signal::ALL.len()],
     launches_by_kernel: [AtomicU64; MAX_KERNEL_IDS],
@@ -87,7 +87,7 @@ impl ThreadCounters {
 
     pub(super) fn totals(&self) -> Totals {
         let mut totals = Totals::ZERO;
-        for counter in Counter::ALL {
+        for &counter in Counter::EVERY {
             totals.raise(counter, self.gauges[counter as usize].count.load(Relaxed));
         }
         totals

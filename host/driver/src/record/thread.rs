@@ -127,7 +127,7 @@ impl ThreadState {
         let mut reason = None;
         for Member { window, .. } in self.budgeted() {
             if let Some(counters) = window.deny(name, ops) {
-                let counters = Vec::from_iter(counters.iter().map(|counter| counter.name()));
+                let counters = Vec::from_iter(counters.members().map(|counter| counter.name()));
                 let (window, counters) = (&window.options.name, counters.join(" and "));
                 reason = Some(format!(
                     "window {window:?} denies it: over budget on {counters}"

@@ -148,7 +148,7 @@ impl OpenWindow {
         let is_beyond = |&counter: &Counter| {
             raised.get(counter) != 0 && totals.get(counter) > self.options.budget.limit(counter).max
         };
-        let counters = Counter::ALL.into_iter().filter(is_beyond);
+        let counters = CounterSet::ALL.members().filter(is_beyond);
         counters.fold(CounterSet::EMPTY, |set, counter| set.union(counter.into()))
     }
 
@@ -251,7 +251,10 @@ impl State {
     }
 
     fn blame(&mut self, call: &'static str, op: Op, counters: CounterSet) {
-        if counters.iter().any(|counter| self.wants_offender(counter)) {
+        if counters
+            .members()
+            .any(|counter| self.wants_offender(counter))
+        {
             let stack = caller::walk_stack().into_iter().map(|frame| frame.address);
             self.recording.offenders.push(Offender {
                 call,
@@ -265,7 +268,7 @@ impl State {
     fn divide_room(&self, options: &Options) {
         let totals = self.totals();
         let threads = self.budgeted().count().max(1) as u64;
-        for counter in Counter::ALL {
+        for &counter in Counter::EVERY {
             let room = match options.budget.limit(counter).max {
                 u64::MAX => continue,
                 max if totals.get(counter) <= max => (max - totals.get(counter)) / threads,

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
-use gpu_ledger_core::{Counter, CounterSet, Gap, Op};
+use gpu_ledger_core::{Counter, CounterSet, Gap};
 use gpu_ledger_report::source::{Accumulator, Call, CompactWindow, Site};
 use gpu_ledger_report::{Event, Evidence, Report, Span, Timeline};
 
@@ -18,6 +18,10 @@ use super::{Interval, Profile, Scope, WorkKind};
 /// Each step is counted once for every range around it. Past the first million, they may have this
 /// many on average.
 const MAX_MEAN_DEPTH: usize = 256;
+
+/// Sizes of allocations, pinned allocations and the calls that launch graphs are not read from a trace.
+const NOT_IMPORTED: CounterSet =
+    CounterSet::ALLOCATED_BYTES.union(CounterSet::of(&[Counter::LaunchCalls, Counter::HostAllocs]));
 
 pub(crate) fn report(
     mut profile: Profile,
@@ -82,6 +86,7 @@ pub(crate) fn report(
         // A profiler does not see what a program declares to a window.
         let declared = CounterSet::ALL.without(CounterSet::OBSERVED);
         window.tally.note_gap(Gap::NotCarried, declared);
+        window.tally.note_gap(Gap::NotCarried, NOT_IMPORTED);
         for (gap, counters, cause) in shared_gaps.iter().flatten() {
             window.note_gap(*gap, *counters, cause.clone());
         }
@@ -160,13 +165,18 @@ fn record(window: &mut Accumulator, steps: &[Step], profile: &Profile, sites: &[
                 continue;
             }
         };
-        window.record(Call { site, ops, gaps });
+        window.record(Call {
+            site,
+            ops,
+            allocations: &[],
+            gaps,
+        });
     }
 }
 
 /// The name of a step's device record, or else that of its call, with no version suffix.
 fn name_of<'a>(step: &Step, profile: &'a Profile, sites: &'a [Arc<Site>]) -> &'a Arc<str> {
-    let is_launch = matches!(step.action, Action::Op(Op::Launch { .. }));
+    let is_launch = matches!(step.action, Action::Op(op) if op.kernel().is_some());
     if is_launch || step.name != profile.calls[step.call].name {
         profile.names.text(step.name)
     } else {

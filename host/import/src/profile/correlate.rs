@@ -278,10 +278,13 @@ fn opaque(counters: CounterSet) -> Op {
 
 fn op_of(work: &Work, issuer: Option<Class>) -> Op {
     match work.kind {
-        WorkKind::Kernel => Op::Launch {
-            kernel: work.name,
-            nanos: work.time.map(Interval::nanos),
-        },
+        WorkKind::Kernel => {
+            let (kernel, nanos) = (work.name, work.time.map(Interval::nanos));
+            match issuer {
+                Some(Class::Launch) => Op::Launch { kernel, nanos },
+                _ => Op::GraphKernel { kernel, nanos },
+            }
+        }
         WorkKind::Memset => Op::Memset,
         WorkKind::Graph => opaque(GRAPH_WORK),
         WorkKind::Wait => Op::Unmeasured {

@@ -103,7 +103,7 @@ pub(super) fn matcher<'a>(pattern: &str, skip: u64) -> impl FnMut(Part<'a>) -> O
 /// One budget that `tally` passes only if it passes each of `budgets`, if there are any.
 fn all_of(budgets: &[&Budget], tally: &Tally) -> Option<Budget> {
     let mut all = budgets.first().map(|_| Budget::new())?;
-    for counter in Counter::ALL {
+    for &counter in Counter::EVERY {
         for limit in budgets.iter().map(|budget| budget.limit(counter)) {
             let Limit { min, max } = all.limit(counter);
             all = all

@@ -148,7 +148,7 @@ impl Source<'_> {
     }
 
     fn section(&self, base: Budget, section: &Value, pattern: Option<&str>) -> Result<WindowRule> {
-        let mut known = Counter::ALL.map(Counter::name).to_vec();
+        let mut known = Vec::from_iter(Counter::EVERY.iter().map(|counter| counter.name()));
         known.push("waive");
         known.extend(pattern.map(|_| "skip"));
         let wanted = pattern.map_or("a section such as [total]", |_| WINDOW_FORM);

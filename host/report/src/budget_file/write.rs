@@ -150,8 +150,9 @@ fn section(heading: &str, comment: &str, parts: &[Part], has_floor: bool) -> Opt
         return None;
     }
     let (mut limits, mut unmeasured) = (String::new(), Vec::new());
-    for counter in Counter::ALL
-        .into_iter()
+    for counter in Counter::EVERY
+        .iter()
+        .copied()
         .filter(|counter| counter.unit() != Unit::Nanos)
     {
         let mut gaps = parts.iter().flat_map(|part| part.tally().gaps().iter());

@@ -8,7 +8,11 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 pub(super) type Counts = BTreeMap<Counter, u64>;
 
 pub(super) fn counts_of(totals: &Totals) -> Counts {
-    Counts::from(Counter::ALL.map(|counter| (counter, totals.get(counter))))
+    Counts::from_iter(
+        Counter::EVERY
+            .iter()
+            .map(|&counter| (counter, totals.get(counter))),
+    )
 }
 
 pub(super) fn totals_of(counts: &Counts) -> Totals {

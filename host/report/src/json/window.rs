@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use gpu_ledger_core::{Bound, Budget, Counter, CounterSet, Gap, Gaps, Limit, Tally, Verdict};
+use gpu_ledger_core::{
+    Bound, Budget, Counter, CounterSet, Gap, Gaps, Limit, Tally, Verdict, Violation,
+};
 use serde::{Deserialize, Serialize};
 
 use super::counts::{Counts, counts_of, totals_of};
@@ -44,6 +46,8 @@ pub(super) struct Stored {
     budget: Option<StoredBudget>,
     #[serde(deserialize_with = "Option::deserialize")]
     source_verdict: Option<Verdict>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    source_violations: Vec<Violation>,
     saw_device_work: bool,
     gaps: Vec<StoredGap>,
     #[serde(default)]
@@ -153,6 +157,7 @@ impl Stored {
             findings: window.findings(),
             budget: window.budget.as_ref().map(StoredBudget::of),
             source_verdict: window.source_verdict,
+            source_violations: window.source_violations.clone(),
             saw_device_work: window.tally.saw_device_work(),
             gaps: stored_gaps(window.tally.gaps()),
             denied,
@@ -178,11 +183,14 @@ impl Stored {
             tally.note_gap(stored.gap, stored.counters);
             gap_details.extend(stored.detail.map(|detail| (stored.gap, detail)));
         }
-        for counter in Counter::ALL {
-            if !self.totals.contains_key(&counter) {
-                tally.note_gap(Gap::NotCarried, counter.into());
-            }
+        let stored = CounterSet::of(&Vec::from_iter(self.totals.keys().copied()));
+        let absent = CounterSet::ALL.without(stored);
+        if !absent.is_empty() && !tally.gaps().contains(Gap::NotCarried) {
+            let cause =
+                "the saved report lacks it, as those of earlier releases do; record the run again";
+            gap_details.insert(Gap::NotCarried, cause.into());
         }
+        tally.note_gap(Gap::NotCarried, absent);
         WindowReport {
             name: self.name.unwrap_or_default(),
             occurrence: self.occurrence.unwrap_or(1),
@@ -193,6 +201,7 @@ impl Stored {
             tally,
             budget: self.budget.map(StoredBudget::restore),
             source_verdict: self.source_verdict,
+            source_violations: self.source_violations,
             denied: totals_of(&self.denied),
             sites: self.sites,
             gap_details,
@@ -215,7 +224,7 @@ impl Stored {
 
 impl StoredBudget {
     fn of(budget: &Budget) -> Self {
-        let limits = Counter::ALL.into_iter().filter_map(|counter| {
+        let limits = CounterSet::ALL.members().filter_map(|counter| {
             let limit = Some(budget.limit(counter)).filter(|&limit| limit != Limit::NONE)?;
             let stored = StoredLimit {
                 min: Some(limit.min).filter(|&min| min != Limit::NONE.min),

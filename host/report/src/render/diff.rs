@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use super::page::{BOLD, DIM, Page};
 use super::tables::Table;
 use crate::diff::{Change, Pair};
-use crate::words::{counted, exact, human};
+use crate::words::{counted, exact, gap_mark, human};
 use crate::{Diff, Evidence, TextStyle};
 
 const MAX_PARTS: usize = 12;
@@ -37,7 +37,14 @@ impl Diff {
         }
         if self.is_partial {
             page.line(
-                "a run has gaps, so a change may not show; ≥ marks a count that may be short",
+                "a run has gaps, so a change may not show; ≥ and ~ mark the counts that they touch",
+                DIM,
+            );
+        }
+        if !self.not_compared.is_empty() {
+            let names = Vec::from_iter(self.not_compared.members().map(Counter::name)).join(", ");
+            page.line(
+                &format!("not compared, since a run lacks them: {names}"),
                 DIM,
             );
         }
@@ -100,7 +107,9 @@ fn part(page: &mut Page, change: &Change, count: u64, max_kernels: usize) {
         row(
             counter.name(),
             change.value,
-            change.may_be_short,
+            change
+                .may_be_short
+                .map(|has_gap| if has_gap { gap_mark(counter) } else { "" }),
             counter.unit(),
         )
     });
@@ -137,14 +146,13 @@ fn part(page: &mut Page, change: &Change, count: u64, max_kernels: usize) {
     }
 }
 
-fn row(name: &str, value: Pair<u64>, may_be_short: Pair<bool>, unit: Unit) -> Vec<String> {
+fn row(name: &str, value: Pair<u64>, marks: Pair<&str>, unit: Unit) -> Vec<String> {
     let Pair { before, after } = value;
     let figure = if human(before, unit) == human(after, unit) {
         exact
     } else {
         human
     };
-    let marks = may_be_short.map(|is_short| if is_short { "≥" } else { "" });
     let sign = if after > before { '+' } else { '-' };
     let mut change = format!("{sign}{}", human(before.abs_diff(after), unit));
     if before > 0 && after > 0 {

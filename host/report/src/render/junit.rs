@@ -103,7 +103,7 @@ impl Report {
         let causes = remarks
             .iter()
             .filter(|r| matches!(r.severity, Severity::Violation | Severity::Doubt));
-        let counts = Counter::ALL.map(|counter| {
+        let counts = Counter::EVERY.iter().map(|&counter| {
             let is_simulated = counter == Counter::KernelNanos && self.evidence == Evidence::Sim;
             let clock = if is_simulated { " (simulator)" } else { "" };
             format!("{counter}={}{clock}", window.tally.totals().get(counter))
@@ -123,7 +123,7 @@ impl Report {
                 .iter()
                 .flat_map(lines)
                 .chain(notes.map(|note| format!("note: {note}")))
-                .chain([counts.join(" ")])
+                .chain([Vec::from_iter(counts).join(" ")])
                 .collect(),
         }
     }

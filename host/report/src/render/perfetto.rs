@@ -88,7 +88,9 @@ impl<W: Write> Trace<W> {
             _ => counter.name(),
         };
         self.track("windows", slices.collect(), |window| {
-            let counts = Counter::ALL.map(|c| (key(c).into(), window.count(c).into()));
+            let counts = Counter::EVERY
+                .iter()
+                .map(|&c| (key(c).into(), window.count(c).into()));
             let mut args = serde_json::Map::from_iter(counts);
             args.extend(
                 window

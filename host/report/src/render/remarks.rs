@@ -173,7 +173,9 @@ pub(super) fn remarks(window: &WindowReport) -> Vec<Remark> {
     let gaps_explain = window.source_verdict == Some(Verdict::Inconclusive)
         && assessment.is_none()
         && window.notable_gaps().next().is_some();
-    let unexplained = window.source_verdict.filter(|_| !gaps_explain);
+    let unexplained = window
+        .source_verdict
+        .filter(|_| !gaps_explain && window.source_violations.is_empty());
     remarks.extend(unexplained.map(|verdict| {
         let severity = match verdict {
             Verdict::Pass => Severity::Note,
@@ -181,6 +183,11 @@ pub(super) fn remarks(window: &WindowReport) -> Vec<Remark> {
             Verdict::Fail => Severity::Violation,
         };
         Remark::new(severity, format!("the source's own check gave: {verdict}"))
+    }));
+    remarks.extend(window.source_violations.iter().map(|broken| {
+        let mut remark = violation(window, broken);
+        remark.text += ", by the source's own budget";
+        remark
     }));
     if let Some(assessment) = assessment {
         remarks.extend(assessment.violations().iter().map(|v| violation(window, v)));
@@ -289,12 +296,12 @@ fn affected_counters(gap: Gap, counters: CounterSet) -> String {
     if !gap.can_be_waived() || CounterSet::OBSERVED.without(counters).is_empty() {
         return String::new();
     }
-    let names: Vec<_> = counters.iter().map(Counter::name).collect();
+    let names: Vec<_> = counters.members().map(Counter::name).collect();
     format!(" ({})", names.join(", "))
 }
 
 fn listed(totals: &Totals) -> String {
-    let raised = Counter::ALL.into_iter().filter(|&c| totals.get(c) > 0);
+    let raised = CounterSet::ALL.members().filter(|&c| totals.get(c) > 0);
     let parts: Vec<_> = raised
         .map(|c| format!("{c} {}", human(totals.get(c), c.unit())))
         .collect();

@@ -4,7 +4,7 @@ use gpu_ledger_core::{Counter, Unit, Verdict};
 
 use super::overview::{Group, sole_window, window_rows, worst};
 use crate::part::Part;
-use crate::words::{counted, human};
+use crate::words::{counted, gap_mark, human};
 use crate::{Evidence, KernelStats, Report};
 
 const TOP_KERNELS: usize = 5;
@@ -17,10 +17,11 @@ pub(super) struct Table {
 }
 
 /// A heading, its counters, and whether it is shown when they are all 0.
-const COLUMNS: [(&str, &[Counter], bool); 10] = {
+const COLUMNS: [(&str, &[Counter], bool); 14] = {
     use Counter::*;
     [
         ("launches", &[Launches], true),
+        ("launch calls", &[LaunchCalls], false),
         ("kernel time", &[KernelNanos], false),
         ("uploads", &[HtodCalls, HtodBytes], true),
         ("metadata", &[MetadataCalls, MetadataBytes], false),
@@ -28,7 +29,10 @@ const COLUMNS: [(&str, &[Counter], bool); 10] = {
         ("on device", &[DtodCalls, DtodBytes], false),
         ("syncs", &[Syncs], true),
         ("round trips", &[RoundTrips], false),
-        ("allocs", &[Allocs], false),
+        ("allocs", &[Allocs, AllocBytes], false),
+        ("host allocs", &[HostAllocs], false),
+        ("peak", &[PeakBytes], false),
+        ("retained", &[RetainedBytes], false),
         ("fallbacks", &[CpuFallbacks], false),
     ]
 };
@@ -59,7 +63,11 @@ pub(super) fn counters(report: &Report) -> Table {
         });
     }
     for (heading, counters, always) in COLUMNS {
-        if always || groups.iter().any(|group| most(group, counters[0]) > 0) {
+        if always
+            || groups
+                .iter()
+                .any(|group| is_worth_showing(group, counters[0]))
+        {
             let is_simulated =
                 report.evidence == Evidence::Sim && counters[0].unit() == Unit::Nanos;
             let heading = if is_simulated { "sim time" } else { heading };
@@ -71,12 +79,17 @@ pub(super) fn counters(report: &Report) -> Table {
     if groups.iter().any(|group| group.len() > 1) {
         footnotes.push("N× rows show the most that any one occurrence did".into());
     }
-    if rows
-        .iter()
-        .flat_map(|row| &row[1..])
-        .any(|cell| cell.contains('≥'))
-    {
-        footnotes.push("≥ marks a count that may be short".into());
+    for (mark, meaning) in [
+        ('≥', "a count that may be short"),
+        ('~', "bytes that may be too high or too low"),
+    ] {
+        if rows
+            .iter()
+            .flat_map(|row| &row[1..])
+            .any(|cell| cell.contains(mark))
+        {
+            footnotes.push(format!("{mark} marks {meaning}"));
+        }
     }
     if hidden > 0 {
         let hidden = counted(hidden as u64, "more window");
@@ -89,6 +102,12 @@ pub(super) fn counters(report: &Report) -> Table {
     }
 }
 
+fn is_worth_showing(group: &Group, counter: Counter) -> bool {
+    let count = most(group, counter);
+    // Without graphs, each launch is a call.
+    count > 0 && (counter != Counter::LaunchCalls || count != most(group, Counter::Launches))
+}
+
 fn most(group: &Group, counter: Counter) -> u64 {
     let counts = group.iter().map(|member| member.count(counter));
     counts.max().unwrap_or(0)
@@ -97,10 +116,12 @@ fn most(group: &Group, counter: Counter) -> u64 {
 fn cell(group: &Group, counters: &[Counter]) -> String {
     let figure = |counter: Counter| {
         let is_short = group.iter().any(|member| member.may_be_short(counter));
-        let mark = if is_short { "≥" } else { "" };
+        let mark = if is_short { gap_mark(counter) } else { "" };
         format!("{mark}{}", human(most(group, counter), counter.unit()))
     };
     match *counters {
+        // Some sources have no sizes for their allocations.
+        [calls, Counter::AllocBytes] if most(group, Counter::AllocBytes) == 0 => figure(calls),
         [calls, bytes] if most(group, calls) > 0 => {
             format!("{} ({})", figure(calls), figure(bytes))
         }

@@ -291,7 +291,7 @@ fn json_keeps_its_contract_and_reads_back_whole() {
     );
     assert_eq!(
         value["totals"].as_object().unwrap().len(),
-        Counter::ALL.len()
+        Counter::EVERY.len()
     );
     let window = &value["windows"][0];
     assert_eq!(window["violations"][0]["offenders"][0]["line"], 42);

@@ -4,6 +4,7 @@ mod applying;
 mod budget_files;
 mod diffs;
 mod formats;
+mod memory;
 mod sources;
 mod stored;
 mod verdicts;

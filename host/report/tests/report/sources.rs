@@ -20,6 +20,7 @@ fn record(window: &mut Accumulator, site: &Arc<Site>, op: Op, name: &Arc<str>) {
     window.record(Call {
         site,
         ops: &[(op, name)],
+        allocations: &[],
         gaps: &[],
     });
 }
@@ -80,6 +81,7 @@ fn a_gap_shows_its_first_stated_cause_or_else_its_operations() {
         window.record(Call {
             site: &site,
             ops: &[],
+            allocations: &[],
             gaps,
         })
     });

@@ -20,6 +20,14 @@ fn assert_keeps(new: &Value, old: &Value, path: &str) {
                 assert_keeps(new.get(key).expect(key), old, &format!("{path}.{key}"));
             }
         }
+        // A gap is found by its name, since the counters that the report lacks add one.
+        Value::Array(gaps) if path.ends_with(".gaps") => {
+            for old in gaps {
+                let mut kept = new.as_array().unwrap().iter();
+                let new = kept.find(|new| new["gap"] == old["gap"]).expect(path);
+                assert_keeps(new, old, &format!("{path}[{}]", old["gap"]));
+            }
+        }
         Value::Array(items) => {
             for (index, old) in items.iter().enumerate() {
                 assert_keeps(&new[index], old, &format!("{path}[{index}]"));

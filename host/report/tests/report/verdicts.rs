@@ -141,6 +141,7 @@ fn each_kind_of_waste_is_found_and_a_clean_loop_has_none() {
         let (site, name) = (&Default::default(), "k".into());
         let ops = &Vec::from_iter(ops.iter().map(|&op| (op, &name)));
         counter.record(Call {
+            allocations: &[],
             site,
             ops,
             gaps: &[],

@@ -77,14 +77,14 @@ fn observe(work: &dyn Fn() -> Result<Outputs>) -> Result<Facts> {
     for kernel in outcome.kernels() {
         note(LAUNCHES, &kernel.name, Values::integers([kernel.count]));
     }
-    for counter in Counter::ALL {
+    for &counter in Counter::EVERY {
         if counter != Counter::KernelNanos {
             let total = outcome.totals().get(counter);
             note(COUNTER, counter.name(), Values::integers([total]));
         }
     }
     for (gap, counters) in outcome.gaps().iter() {
-        note(GAP, gap.name(), Values::integers([counters.bits()]));
+        note(GAP, gap.name(), Values::integers([counters.mask()]));
     }
     Ok(facts)
 }

@@ -4,40 +4,79 @@
 //! A reader refuses a counter or a gap that it does not know: dropping either could turn a
 //! verdict into a pass.
 
-use core::fmt;
-use core::marker::PhantomData;
+mod collections;
+mod tally;
 
-use serde::de::{Error as _, MapAccess, SeqAccess, Unexpected, Visitor};
-use serde::ser::{SerializeMap, SerializeSeq};
+use core::fmt;
+
+use serde::de::{Error, SeqAccess, Unexpected, Visitor};
+use serde::ser::SerializeTuple;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use self::collections::{read_list, read_map, required, write_list, write_map};
 use crate::{Budget, Counter, CounterSet, Gap, Gaps, Limit, Recent, Recorder, Tally};
 
-/// A list of names in a human-readable format, and [`CounterSet::bits`] in any other.
+/// In the binary form of a [`CounterSet`], marks that a second number follows.
+const HAS_ADDED: u16 = 1 << 15;
+
+/// A list of names in a human-readable format. In any other, a `u16` for the counters of release
+/// 0.1.0, which is all that it stored, and a `u32` for the added counters if there are any.
 impl Serialize for CounterSet {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         if serializer.is_human_readable() {
-            write_list(serializer, || self.iter())
-        } else {
-            serializer.serialize_u16(self.bits())
+            return write_list(serializer, || self.members());
         }
+        let original = self.without(Self::ADDED).mask() as u16;
+        let added = self.mask() >> Counter::ORIGINAL;
+        let mut numbers = serializer.serialize_tuple(if added == 0 { 1 } else { 2 })?;
+        if added == 0 {
+            numbers.serialize_element(&original)?;
+        } else {
+            numbers.serialize_element(&(original | HAS_ADDED))?;
+            numbers.serialize_element(&added)?;
+        }
+        numbers.end()
     }
 }
 
 impl<'de> Deserialize<'de> for CounterSet {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        if deserializer.is_human_readable() {
-            let mut set = Self::EMPTY;
-            read_list(deserializer, "a list of counters", |counter: Counter| {
-                set = set.union(counter.into());
-            })?;
-            Ok(set)
-        } else {
-            let bits = u16::deserialize(deserializer)?;
-            Self::from_bits(bits).ok_or_else(|| {
-                D::Error::invalid_value(Unexpected::Unsigned(bits.into()), &"a set of counters")
-            })
+        if !deserializer.is_human_readable() {
+            return deserializer.deserialize_tuple(2, SetVisitor);
         }
+        let mut set = Self::EMPTY;
+        read_list(deserializer, "a list of counters", |counter: Counter| {
+            set = set.union(counter.into());
+        })?;
+        Ok(set)
+    }
+}
+
+struct SetVisitor;
+
+impl<'de> Visitor<'de> for SetVisitor {
+    type Value = CounterSet;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a set of counters")
+    }
+
+    /// A self-describing format holds release 0.1.0's number as such.
+    fn visit_u64<E: Error>(self, bits: u64) -> Result<CounterSet, E> {
+        let set = u16::try_from(bits).ok().and_then(CounterSet::from_bits);
+        set.ok_or_else(|| E::invalid_value(Unexpected::Unsigned(bits), &self))
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut numbers: A) -> Result<CounterSet, A::Error> {
+        let first: u16 = required(&mut numbers)?;
+        let original = Self.visit_u64((first & !HAS_ADDED).into())?;
+        if first & HAS_ADDED == 0 {
+            return Ok(original);
+        }
+        let mask = u64::from(required::<u32, _>(&mut numbers)?) << Counter::ORIGINAL;
+        let added = u32::try_from(mask).ok().and_then(CounterSet::from_mask);
+        let added = added.ok_or_else(|| Error::invalid_value(Unexpected::Unsigned(mask), &self))?;
+        Ok(original.union(added))
     }
 }
 
@@ -88,8 +127,10 @@ struct Limits(Budget);
 impl Serialize for Limits {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         write_map(serializer, || {
-            let all = Counter::ALL.map(|counter| (counter, self.0.limit(counter)));
-            all.into_iter().filter(|&(_, limit)| limit != Limit::NONE)
+            let all = Counter::EVERY
+                .iter()
+                .map(|&counter| (counter, self.0.limit(counter)));
+            all.filter(|&(_, limit)| limit != Limit::NONE)
         })
     }
 }
@@ -152,76 +193,4 @@ impl<'de, const RING: usize> Deserialize<'de> for Recorder<RING> {
 struct StoredRecorder<const RING: usize> {
     tally: Tally,
     recent: Recent<RING>,
-}
-
-// Binary formats need a length first, so the two writers go over the items twice.
-
-fn write_list<S: Serializer, I: Iterator<Item: Serialize>>(
-    serializer: S,
-    items: impl Fn() -> I,
-) -> Result<S::Ok, S::Error> {
-    let mut list = serializer.serialize_seq(Some(items().count()))?;
-    items().try_for_each(|item| list.serialize_element(&item))?;
-    list.end()
-}
-
-fn write_map<S: Serializer, K: Serialize, V: Serialize, I: Iterator<Item = (K, V)>>(
-    serializer: S,
-    entries: impl Fn() -> I,
-) -> Result<S::Ok, S::Error> {
-    let mut map = serializer.serialize_map(Some(entries().count()))?;
-    entries().try_for_each(|(key, value)| map.serialize_entry(&key, &value))?;
-    map.end()
-}
-
-fn read_list<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
-    deserializer: D,
-    expected: &'static str,
-    take: impl FnMut(T),
-) -> Result<(), D::Error> {
-    struct Items<T, F>(&'static str, F, PhantomData<T>);
-
-    impl<'de, T: Deserialize<'de>, F: FnMut(T)> Visitor<'de> for Items<T, F> {
-        type Value = ();
-
-        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-            f.write_str(self.0)
-        }
-
-        fn visit_seq<A: SeqAccess<'de>>(mut self, mut list: A) -> Result<(), A::Error> {
-            while let Some(item) = list.next_element()? {
-                self.1(item);
-            }
-            Ok(())
-        }
-    }
-
-    deserializer.deserialize_seq(Items(expected, take, PhantomData))
-}
-
-fn read_map<'de, D: Deserializer<'de>, K: Deserialize<'de>, V: Deserialize<'de>>(
-    deserializer: D,
-    expected: &'static str,
-    take: impl FnMut(K, V),
-) -> Result<(), D::Error> {
-    struct Entries<K, V, F>(&'static str, F, PhantomData<(K, V)>);
-
-    impl<'de, K: Deserialize<'de>, V: Deserialize<'de>, F: FnMut(K, V)> Visitor<'de>
-        for Entries<K, V, F>
-    {
-        type Value = ();
-
-        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-            f.write_str(self.0)
-        }
-
-        fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<(), A::Error> {
-            while let Some((key, value)) = map.next_entry()? {
-                self.1(key, value);
-            }
-            Ok(())
-        }
-    }
-
-    deserializer.deserialize_map(Entries(expected, take, PhantomData))
 }
