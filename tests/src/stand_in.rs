@@ -77,3 +77,9 @@ pub fn stall(stalled: bool) {
     // SAFETY: that is its type.
     unsafe { symbol::<extern "C" fn(bool)>("stand_in_stall")(stalled) };
 }
+
+/// Has this thread's next call run `work` before it returns.
+pub fn inside_next_call(work: extern "C" fn()) {
+    // SAFETY: that is its type.
+    unsafe { symbol::<extern "C" fn(extern "C" fn())>("stand_in_inside")(work) };
+}

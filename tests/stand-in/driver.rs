@@ -21,6 +21,7 @@ type Call = (&'static str, [u64; 3]);
 
 thread_local! {
     static LOG: RefCell<Vec<Call>> = const { RefCell::new(Vec::new()) };
+    static INSIDE: Cell<Option<extern "C" fn()>> = const { Cell::new(None) };
     static ANSWER: Cell<u32> = const { Cell::new(0) };
     static CAPTURING: Cell<bool> = const { Cell::new(false) };
     static STALLED: Cell<bool> = const { Cell::new(false) };
@@ -47,6 +48,13 @@ extern "C" fn stand_in_answer(code: u32) {
     ANSWER.set(code);
 }
 
+/// Has this thread's next logged call run `work` before it returns.
+#[unsafe(no_mangle)]
+extern "C" fn stand_in_inside(work: extern "C" fn()) {
+    LOGGING.store(true, Relaxed);
+    INSIDE.set(Some(work));
+}
+
 /// Sets whether this thread's events are unfinished when it asks.
 #[unsafe(no_mangle)]
 extern "C" fn stand_in_stall(stalled: bool) {
@@ -65,6 +73,7 @@ fn accept(name: &'static str, arguments: [u64; 3]) -> u32 {
 #[cold]
 fn log(name: &'static str, arguments: [u64; 3]) -> u32 {
     let _ = LOG.try_with(|log| log.borrow_mut().push((name, arguments)));
+    INSIDE.take().inspect(|work| work());
     ANSWER.get()
 }
 

@@ -182,7 +182,7 @@ fn an_exemption_covers_host_memory_but_not_a_fault() {
             .iter()
             .map(|(gap, _)| gap)
             .collect::<Vec<_>>();
-        assert_eq!(gaps, [Gap::NotCarried, Gap::DeviceFault]);
+        assert_eq!(gaps, [Gap::DeviceFault]);
     });
 }
 

@@ -209,8 +209,9 @@ fn assert_locks(kernel: usize, at: [u64; PLACES]) {
             0,
         ),
         (Call::Launch { on: 1 }, 0),
-        // To add the memory, to report its use, and to remove it. The rest of the cache is kept.
-        (Call::Temporary, 3),
+        // To add the memory, to report its use, and to remove it; and twice for the
+        // window's live bytes. The rest of the cache is kept.
+        (Call::Temporary, 5),
     ];
     let locks = |call: Call, offset: u64| {
         let before = locks_taken();
@@ -220,9 +221,11 @@ fn assert_locks(kernel: usize, at: [u64; PLACES]) {
     let window = Window::open("roomy", roomy);
     let as_outsider =
         |work: &(dyn Fn() + Sync)| std::thread::scope(|scope| scope.spawn(work).join().unwrap());
-    let check = || {
+    let check = |is_member: bool| {
         calls.iter().for_each(|&(call, _)| call.make(kernel, at));
         for (call, expected) in calls.repeat(2) {
+            // An outsider's allocation is not the window's.
+            let expected = expected - u64::from(expected != 0 && !is_member);
             assert_eq!(
                 [0, 512].map(|offset| locks(call, offset)),
                 [expected; 2],
@@ -230,8 +233,8 @@ fn assert_locks(kernel: usize, at: [u64; PLACES]) {
             );
         }
     };
-    check();
-    as_outsider(&check);
+    check(true);
+    as_outsider(&|| check(false));
     set_fast_path(false);
     for (call, expected) in calls {
         assert!(locks(call, 0) >= expected + 2, "{call:?}");

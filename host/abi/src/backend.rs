@@ -53,6 +53,9 @@ pub trait Diagnostics: Sync {
     /// Why this thread's last call failed.
     fn take_detail(&self) -> Option<String>;
 
+    /// Whether it failed only because the simulator lacks something that a GPU has.
+    fn lacked_a_feature(&self) -> bool;
+
     /// The launch that this thread queued last.
     fn take_launch(&self) -> Option<Arc<dyn PendingLaunch>>;
 

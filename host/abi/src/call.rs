@@ -20,6 +20,8 @@ pub enum Call {
     Synchronize,
     /// Asks whether a stream or an event has finished.
     Query(Handle),
+    /// Gives the time up to this event, and so also says whether it has finished.
+    ElapsedTime(Handle),
     /// May synchronize implicitly; NVIDIA does not say when.
     MayWait,
     /// Does work that no source records, and that may raise these counters.
@@ -99,8 +101,10 @@ pub enum Call {
     Alloc(Extent, Kind, Option<Handle>),
     /// Allocates pinned memory, or pins the caller's.
     Pin(Extent),
-    /// Frees or unpins the memory at an address, which is 0 for memory that has none.
+    /// Frees or unpins the memory at an address.
     Free(u64, Option<Handle>),
+    /// Frees memory that has a handle and no address.
+    Release,
     /// Gives the device's address for pinned memory.
     GetDevicePointer(*mut u64, u64),
     /// Reads this attribute of an allocation.
@@ -109,8 +113,8 @@ pub enum Call {
     SetPointerAttribute,
     /// Gives advice on managed memory.
     Advise,
-    /// Creates physical memory, which may lie on the host.
-    CreateMemory(*const Placement),
+    /// Creates physical memory of this size, which may lie on the host.
+    CreateMemory(*const Placement, usize),
     /// Creates a pool, whose memory may lie on the host or be managed.
     CreatePool(*const Placement),
     /// Gets or sets the pool of a location and a `CUmemAllocationType`.
@@ -143,13 +147,13 @@ impl Call {
             Synchronize => Class::Sync,
             Query(_) => Class::Query,
             Alloc(_, Kind::Managed, _) => Class::ManagedAlloc,
-            Alloc(..) | CreateMemory(_) => Class::Alloc,
+            Alloc(..) | CreateMemory(..) => Class::Alloc,
             Pin(_) => Class::HostAlloc,
             Advise => Class::OnManaged,
             Free(_, stream) => Class::Free {
                 blocking: stream.is_none(),
             },
-            Unload(_) | ResetPrimary(_) | DetachContext(_) | DestroyContext(_) => {
+            Release | Unload(_) | ResetPrimary(_) | DetachContext(_) | DestroyContext(_) => {
                 Class::Free { blocking: true }
             }
             LoadModule(..) | LoadLibrary(..) => Class::Load,
@@ -163,7 +167,9 @@ impl Call {
                 Class::Other
             }
             AttachContext(_) | CreateStream | BeginCapture | GetFunction(..) => Class::Other,
-            GetKernelFunction(..) | GetVariable(_) | GetManagedVariable => Class::Other,
+            ElapsedTime(_) | GetKernelFunction(..) | GetVariable(_) | GetManagedVariable => {
+                Class::Other
+            }
             GetDevicePointer(..) | GetPointerAttribute(_) | CreatePool(_) => Class::Other,
             SelectPool(..) | Import | BindTexture(_) | CreateTexture(_) => Class::Other,
         }

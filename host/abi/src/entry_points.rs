@@ -214,7 +214,7 @@ macro_rules! entry_points { ($consumer:ident) => { $consumer! {
     cuArrayGetSparseProperties(sparse_properties: Ptr, array: Handle) => Inert;
     cuMipmappedArrayGetSparseProperties(sparse_properties: Ptr, mipmap: Handle) => Inert;
     cuArrayGetPlane(plane_array: *mut Handle, array: Handle, plane_idx: u32) => Inert;
-    cuArrayDestroy(array: Handle) => Free(0, None);
+    cuArrayDestroy(array: Handle) => Release;
     cuArray3DCreate_v2(handle: *mut Handle, allocate_array: Ptr)
         => Alloc(Extent::None, Kind::Device, None);
     cuArray3DGetDescriptor_v2(array_descriptor: Ptr, array: Handle) => Inert;
@@ -222,13 +222,13 @@ macro_rules! entry_points { ($consumer:ident) => { $consumer! {
         => Alloc(Extent::None, Kind::Device, None);
     cuMipmappedArrayGetLevel(level_array: *mut Handle, mipmapped_array: Handle, level: u32)
         => Inert;
-    cuMipmappedArrayDestroy(mipmapped_array: Handle) => Free(0, None);
+    cuMipmappedArrayDestroy(mipmapped_array: Handle) => Release;
     cuMemAddressReserve(ptr: *mut u64, size: usize, alignment: usize, addr: u64, flags: u64)
         => Inert;
     cuMemAddressFree(ptr: u64, size: usize) => Inert;
     cuMemCreate(handle: *mut u64, size: usize, prop: *const Placement, flags: u64)
-        => CreateMemory(prop);
-    cuMemRelease(handle: u64) => Free(0, None);
+        => CreateMemory(prop, size);
+    cuMemRelease(handle: u64) => Release;
     cuMemMap(ptr: u64, size: usize, offset: usize, handle: u64, flags: u64) => MayWait;
     cuMemMapArrayAsync [_ptsz] (map_info_list: Ptr, count: u32, stream: Handle) => Inert;
     cuMemUnmap(ptr: u64, size: usize) => MayWait;
@@ -320,7 +320,7 @@ macro_rules! entry_points { ($consumer:ident) => { $consumer! {
     cuEventQuery(event: Handle) => Query(event);
     cuEventSynchronize(event: Handle) => Synchronize;
     cuEventDestroy_v2(event: Handle) => Inert;
-    cuEventElapsedTime(milliseconds: *mut f32, start: Handle, end: Handle) => Inert;
+    cuEventElapsedTime(milliseconds: *mut f32, start: Handle, end: Handle) => ElapsedTime(end);
     cuStreamWaitValue32 [_ptsz] (stream: Handle, addr: u64, value: u32, flags: u32)
         => Opaque(CounterSet::HOST_TRANSFERS);
     cuStreamWaitValue64 [_ptsz] (stream: Handle, addr: u64, value: u64, flags: u32)
@@ -587,8 +587,8 @@ macro_rules! entry_points { ($consumer:ident) => { $consumer! {
     cuStreamUpdateCaptureDependencies_v2 [_ptsz] (stream: Handle, dependencies: *mut Handle,
         dependency_data: Ptr, num_dependencies: usize, flags: u32) => Inert;
     cuStreamBeginCaptureToCig [_ptsz] (stream: Handle, stream_cig_capture_params: Ptr) => BeginCapture;
-    cuStreamEndCaptureToCig [_ptsz] (stream: Handle) => Opaque(GRAPH_WORK);
-    cuEventElapsedTime_v2(milliseconds: *mut f32, start: Handle, end: Handle) => Inert;
+    cuStreamEndCaptureToCig [_ptsz] (stream: Handle) => Opaque(CounterSet::OBSERVED);
+    cuEventElapsedTime_v2(milliseconds: *mut f32, start: Handle, end: Handle) => ElapsedTime(end);
     cuStreamWaitValue32_v2 [_ptsz] (stream: Handle, addr: u64, value: u32, flags: u32)
         => Opaque(CounterSet::HOST_TRANSFERS);
     cuStreamWaitValue64_v2 [_ptsz] (stream: Handle, addr: u64, value: u64, flags: u32)

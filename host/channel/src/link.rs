@@ -1,5 +1,6 @@
 //! How a copy of the boundary reaches its process's ring.
 
+use std::ops::Add;
 use std::path::Path;
 use std::sync::OnceLock;
 
@@ -45,8 +46,8 @@ impl Connection {
     }
 
     /// Makes an id of this copy's differ from every id of the other's.
-    pub fn unique(&self, id: u32) -> u32 {
-        2 * id + u32::from(self.is_shared_library)
+    pub fn unique<T: Copy + Add<Output = T> + From<bool>>(&self, id: T) -> T {
+        id + id + self.is_shared_library.into()
     }
 }
 

@@ -57,19 +57,36 @@ pub enum Message<'a> {
         column: Option<u32>,
         function: Option<&'a str>,
     },
-    /// A call succeeded, with its gaps. One that does several things sends a record for each, all
-    /// with the same start.
+    /// A thread is about to make a call that may raise these counters. Its next record ends that.
+    Begin {
+        thread: u32,
+        name: &'a str,
+        counters: CounterSet,
+        start: u64,
+    },
+    /// A call returned, with its gaps. One that does several things sends a record for each, all with
+    /// the same start. `allocation` is the id of the memory that `op` allocates or frees.
     Record {
+        thread: u32,
         name: &'a str,
         op: Option<Op>,
+        allocation: Option<u64>,
         start: u64,
         nanos: u64,
         caller: Option<u32>,
         gaps: Vec<CallGap>,
     },
+    /// Something may have been missed anywhere in the process, and so in each of its ranges.
+    ProcessGap {
+        gap: Gap,
+        counters: CounterSet,
+        detail: &'a str,
+    },
+    /// The program looked up an entry point that the boundary lacks.
+    NotFound(&'a str),
 }
 
-/// What a call may have done unseen. A record has at most [`CallGap::MAX`].
+/// What a call may have done unseen. A record has one at most of each kind.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct CallGap {
     /// Why it could not be seen.
@@ -78,11 +95,6 @@ pub struct CallGap {
     pub counters: CounterSet,
     /// The cause, [clipped](Message::clip).
     pub detail: String,
-}
-
-impl CallGap {
-    /// How many fit in a record.
-    pub const MAX: usize = 2;
 }
 
 /// The line of the program that made a call.
@@ -102,11 +114,12 @@ impl<'a> Message<'a> {
         &text[..text.floor_char_boundary(MAX_TEXT_BYTES)]
     }
 
-    /// Hands its bytes to `take`, without allocating. One that does not fit comes out empty, which
-    /// is no message, and so counts as lost.
+    /// Hands its bytes to `take`. A short one, as nearly all are, needs no allocation.
     pub fn encode(&self, take: impl FnOnce(&[u8])) {
-        let mut buffer = [0; 2 * MAX_TEXT_BYTES + 256];
-        take(postcard::to_slice(self, &mut buffer).unwrap_or_default());
+        match postcard::to_slice(self, &mut [0; 128]) {
+            Ok(bytes) => take(bytes),
+            Err(_) => take(&postcard::to_extend(self, Vec::new()).unwrap_or_default()),
+        }
     }
 
     /// The message in `bytes`, if they are one.
@@ -200,11 +213,16 @@ mod tests {
                 gpu_ledger_core::Direction::HostToHost,
                 u64::MAX,
             )),
+            thread: u32::MAX,
+            allocation: Some(u64::MAX),
             start: u64::MAX,
             nanos: u64::MAX,
             caller: Some(u32::MAX),
-            gaps: vec![gap; CallGap::MAX],
+            gaps: vec![gap; Gap::ALL.len()],
         };
-        message.encode(|bytes| assert_eq!(Message::decode(bytes).as_ref(), Some(&message)));
+        message.encode(|bytes| {
+            assert!(bytes.len() <= u16::MAX.into(), "it must fit the ring");
+            assert_eq!(Message::decode(bytes).as_ref(), Some(&message));
+        });
     }
 }

@@ -26,13 +26,24 @@ struct Layout {
     /// Bytes pushed, and bytes taken, since the file was made.
     pushed: Word,
     taken: Word,
-    /// One more than the process's exit status, once it has one.
+    /// One more than the process's exit status, or [`TERMINATED`]. 0 until it ends.
     exit: Word,
     bytes: [AtomicU8; CAPACITY],
 }
 
 /// The size of the file.
 const LENGTH: u64 = size_of::<Layout>() as u64;
+
+const TERMINATED: u64 = u64::MAX;
+
+/// How a process ended, unless it crashed or was killed.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Exit {
+    /// It exited with this status.
+    Status(u8),
+    /// `SIGTERM` ended it.
+    Terminated,
+}
 
 /// Either end of the queue.
 pub struct Ring(MmapRaw);
@@ -120,14 +131,21 @@ impl Ring {
     }
 
     /// Notes that the process is exiting. A signal handler may call this.
-    pub fn set_exit_status(&self, status: u8) {
-        self.layout().exit.0.store(u64::from(status) + 1, Release);
+    pub fn set_exit(&self, exit: Exit) {
+        let stored = match exit {
+            Exit::Status(status) => u64::from(status) + 1,
+            Exit::Terminated => TERMINATED,
+        };
+        self.layout().exit.0.store(stored, Release);
     }
 
     /// `None` while the process runs, and for ever if it is killed.
-    pub fn exit_status(&self) -> Option<u8> {
-        let stored = self.layout().exit.0.load(Acquire);
-        stored.checked_sub(1).map(|status| status as u8)
+    pub fn exit(&self) -> Option<Exit> {
+        match self.layout().exit.0.load(Acquire) {
+            0 => None,
+            TERMINATED => Some(Exit::Terminated),
+            stored => Some(Exit::Status((stored - 1) as u8)),
+        }
     }
 }
 

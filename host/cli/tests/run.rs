@@ -396,3 +396,109 @@ fn the_simulators_options_reach_the_program() {
     let outcome = client("init launch sync").env("GPU_LEDGER_SIM", "failed-launch=0");
     assert_eq!(outcome.finish().stdout, "sync 719\n");
 }
+
+#[test]
+fn a_call_that_never_returns_is_a_gap_of_the_range_in_which_it_began() {
+    let steps = "init push step launch pop push step launch stall pop push step launch pop";
+    for end in ["exit 0", "exec say bye"] {
+        let run = on_mock(client(&format!("{steps} {end}")));
+        let outcome = run.budget("[window.step]\ndtoh_calls = 0").finish();
+        outcome.expect(3, "inconclusive", "cuMemcpyDtoH_v2 had not returned");
+        let verdicts = [0, 1, 2].map(|at| outcome.report["windows"][at]["verdict"].clone());
+        assert_eq!(verdicts, ["pass", "inconclusive", "pass"]);
+    }
+}
+
+#[test]
+fn a_worker_that_is_terminated_passes_only_if_it_was_idle() {
+    let end = |steps: &str| lenient(client(&format!("fork {GOOD} {steps}"))).finish();
+    end("sync raise 15").expect(0, "pass", "");
+    end("raise 15").expect(3, "inconclusive", "ended before its kernels had run");
+    end("sync push other raise 15").expect(3, "inconclusive", "terminated with work unfinished");
+    end("sync raise 11").expect(3, "inconclusive", "crashed or was killed");
+    after_good("sync raise 15")
+        .finish()
+        .expect(4, "inconclusive", "killed by SIGTERM");
+}
+
+#[test]
+fn a_polling_loop_is_a_sync() {
+    let run = |step| {
+        client(&format!("init push step launch {step} pop")).budget("[window.step]\nsyncs = 0")
+    };
+    run("query").finish().expect(0, "pass", "");
+    let outcome = run("poll").finish();
+    outcome.expect(1, "fail", r#""wait":"poll""#);
+    outcome.expect_line(
+        "scripted.c",
+        include_str!("clients/scripted.c"),
+        "while (cuStreamQuery",
+    );
+}
+
+#[test]
+fn memory_is_counted_with_the_lines_that_allocated() {
+    let run = client("init push step leak temporary temporary pin launch pop");
+    let outcome = run.budget("[window.step]\nretained_bytes = 0").finish();
+    outcome.expect_line(
+        "scripted.c",
+        include_str!("clients/scripted.c"),
+        "ON(\"leak\")",
+    );
+    let counters = [
+        "alloc_bytes",
+        "peak_bytes",
+        "retained_bytes",
+        "host_allocs",
+        "launch_calls",
+    ];
+    let totals = &outcome.expect(1, "fail", "").report["windows"][0]["totals"];
+    assert_eq!(
+        counters.map(|name| totals[name].clone()),
+        [10_100, 5100, 108, 1, 1]
+    );
+}
+
+#[test]
+fn what_the_simulator_refused_is_a_gap_of_every_range() {
+    let run = || client(&format!("{GOOD} cubin"));
+    let outcome = lenient(run()).finish();
+    outcome.expect(3, "inconclusive", "simulator_refused");
+    assert_eq!(outcome.report["windows"][0]["verdict"], "inconclusive");
+    assert!(
+        !outcome.stderr.contains("other_driver_client: "),
+        "{}",
+        outcome.stderr
+    );
+    run()
+        .finish()
+        .expect(3, "inconclusive", "simulator_refused");
+}
+
+#[test]
+fn an_entry_point_that_was_looked_up_in_vain_is_named() {
+    let outcome = client("init look-up dlsym cuLaunchOfTomorrow dlsym cuGLInit").finish();
+    outcome.expect(
+        0,
+        "none",
+        "skipped work: cuMemcpyOfTomorrow, cuLaunchOfTomorrow.",
+    );
+}
+
+#[test]
+fn a_call_with_no_debug_information_is_blamed_on_its_function() {
+    let plain = compile(
+        "scripted.c",
+        "no-lines",
+        &["-g0", "-lcuda", "-ldl", "-pthread"],
+    );
+    let outcome = Run::of(plain)
+        .args(["init", "download"])
+        .budget("[total]\ndtoh_calls = 0")
+        .finish();
+    let site = &outcome.report["violations"][0]["offenders"][0];
+    assert_eq!(
+        (site["function"].as_str(), site["file"].as_str()),
+        (Some("download"), None)
+    );
+}

@@ -42,6 +42,25 @@ fn c_on_nvidias_headers() {
 }
 
 #[test]
+#[ignore = "needs the NVTX headers"]
+fn ranges_with_extended_payloads_are_windows() {
+    let include = format!("-I{}", installed("cuda/include"));
+    let client = compile("payloads.c", "payloads", &[&include, "-ldl"]);
+    let outcome = Run::of(&client).finish();
+    assert_eq!(
+        outcome.windows(),
+        ["pushed", "step", "attached"].map(|name| (name, 0, 0))
+    );
+    assert!(!outcome.report.to_string().contains("lost_records"));
+    let unread = Run::of(client).args(["wide"]).finish();
+    assert!(
+        unread.report["windows"][1]
+            .to_string()
+            .contains("layout is not supported")
+    );
+}
+
+#[test]
 #[ignore = "needs the CUDA runtime"]
 fn the_cuda_runtime_never_passes() {
     let search = format!("-Wl,-rpath,{}", installed("cuda/lib"));

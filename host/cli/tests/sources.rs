@@ -148,7 +148,18 @@ fn a_window_a_run_and_a_trace_agree() {
 
     let (window, checked) = (read("window.json"), read("checked.json"));
     let calls = ["call", "count", "bytes", "wait"];
-    assert_eq!(facts(&window, &calls), facts(&checked, &calls));
+    // A PyTorch trace has no sizes of allocations.
+    let without_sizes = |mut facts: Value| {
+        for counter in ["alloc_bytes", "peak_bytes"] {
+            facts["totals"][counter].take();
+        }
+        facts["violations"][3][1][0][2].take();
+        facts
+    };
+    assert_eq!(
+        without_sizes(facts(&window, &calls)),
+        without_sizes(facts(&checked, &calls))
+    );
     let lines = [&calls[..], &["file", "line", "column", "function"]].concat();
     assert_eq!(facts(&window, &lines), facts(&run.report, &lines));
 

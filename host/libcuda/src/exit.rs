@@ -3,6 +3,8 @@
 
 use std::ffi::{c_int, c_void};
 
+use gpu_ledger_channel::Exit;
+
 use crate::{loader, outlet};
 
 unsafe extern "C" {
@@ -12,16 +14,37 @@ unsafe extern "C" {
 pub(crate) fn watch() {
     extern "C" fn handler(status: c_int, _: *mut c_void) {
         loader::look_for_driver();
-        outlet::exiting(status as u8);
+        outlet::exiting(Exit::Status(status as u8));
     }
     // SAFETY: this library is never unloaded.
     unsafe { on_exit(handler, std::ptr::null_mut()) };
 }
 
+/// Notes a `SIGTERM` that would end the process, as a pool of workers sends to those that are idle. The
+/// signal then takes its default action. A handler of the program's is left alone, and may replace ours.
+pub(crate) fn watch_termination() {
+    extern "C" fn handler(signal: c_int) {
+        outlet::exiting(Exit::Terminated);
+        // SAFETY: both may be called from a signal handler.
+        unsafe {
+            libc::signal(signal, libc::SIG_DFL);
+            libc::raise(signal);
+        }
+    }
+    // SAFETY: all zeros are a valid `sigaction`, and this library is never unloaded.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(libc::SIGTERM, std::ptr::null(), &mut action);
+        if action.sa_sigaction == libc::SIG_DFL {
+            libc::signal(libc::SIGTERM, handler as *const () as libc::sighandler_t);
+        }
+    }
+}
+
 /// Forked workers, such as those of Python's `multiprocessing`, end here and run no handlers.
 #[unsafe(no_mangle)]
 extern "C" fn _exit(status: c_int) -> ! {
-    outlet::exiting(status as u8);
+    outlet::exiting(Exit::Status(status as u8));
     loop {
         // SAFETY: it takes no pointer, and is all that the C library's function does.
         unsafe { libc::syscall(libc::SYS_exit_group, status) };

@@ -4,11 +4,12 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Mutex, Once, OnceLock, PoisonError};
 use std::time::Duration;
 use std::{fs, ptr};
 
-use gpu_ledger_channel::{LOCK_FILE, Message, PROTOCOL, Ring, Writer, file_of};
+use gpu_ledger_channel::{Exit, LOCK_FILE, Message, PROTOCOL, Ring, Writer, file_of};
+use gpu_ledger_core::{Counter, CounterSet, Gap};
 
 struct Outlet {
     pid: u32,
@@ -110,12 +111,19 @@ pub(crate) fn send(message: Message<'_>) {
     message.encode(push);
 }
 
-/// # Safety
-/// `bytes` points at `count` bytes.
-pub(crate) unsafe extern "C" fn send_encoded(protocol: u32, bytes: *const u8, count: usize) {
+pub(crate) fn send_encoded(protocol: u32, bytes: &[u8]) {
+    static NOTED: Once = Once::new();
+    if protocol == 1 {
+        NOTED.call_once(|| {
+            send(Message::ProcessGap {
+                gap: Gap::NotCarried,
+                counters: CounterSet::of(&Counter::EVERY[Counter::CpuFallbacks as usize + 1..]),
+                detail: "the program links an earlier gpu-ledger",
+            });
+        });
+    }
     if protocol <= PROTOCOL {
-        // SAFETY: passed on from the caller.
-        push(unsafe { std::slice::from_raw_parts(bytes, count) });
+        push(bytes);
     } else {
         send(Message::CannotAudit(&format!(
             "it links a gpu-ledger whose reports have version {protocol}, and this command reads \
@@ -125,10 +133,10 @@ pub(crate) unsafe extern "C" fn send_encoded(protocol: u32, bytes: *const u8, co
 }
 
 /// Takes no lock and allocates nothing, since `_exit` may be called from a signal handler.
-pub(crate) fn exiting(status: u8) {
+pub(crate) fn exiting(exit: Exit) {
     // The child of a `vfork` shares our memory.
     let own = existing_outlet().filter(|outlet| outlet.pid == std::process::id());
     if let Some(ring) = own.and_then(|outlet| outlet.ring.as_ref()) {
-        ring.set_exit_status(status);
+        ring.set_exit(exit);
     }
 }

@@ -22,6 +22,8 @@ pub enum Evidence {
     Nsight,
     /// Frames sent by firmware.
     Firmware,
+    /// No driver was started.
+    NoDevice,
 }
 
 impl Evidence {
@@ -41,6 +43,7 @@ impl Evidence {
             Self::Sim => ("sim", "the simulator; its times say nothing of a GPU"),
             Self::Kineto => ("kineto", "a PyTorch profiler trace"),
             Self::Nsight => ("nsight", "an Nsight Systems export"),
+            Self::NoDevice => ("no_device", "no CUDA driver or simulator was started"),
             Self::Firmware => ("firmware", "a firmware capture"),
         }
     }
@@ -187,7 +190,12 @@ impl Report {
             Some(Verdict::Pass) if self.blocking_gap().is_some() => Some(Verdict::Inconclusive),
             None if self.parts().any(|part| part.budget().is_some()) => Some(Verdict::Inconclusive),
             // A lost frame may have held the firmware's own verdict, and a program may not know of a fault.
-            None if has(Gap::LostFrames) || has(Gap::DeviceFault) => Some(Verdict::Inconclusive),
+            None if [Gap::LostFrames, Gap::DeviceFault, Gap::SimulatorRefused]
+                .into_iter()
+                .any(has) =>
+            {
+                Some(Verdict::Inconclusive)
+            }
             worst => worst,
         }
     }

@@ -282,7 +282,7 @@ unsafe fn row(
     bytes: usize,
 ) -> Result {
     use Place::{Device, Managed, Pageable, Pinned};
-    // SAFETY: only for a pageable end, which the caller vouches for.
+    // SAFETY: only for a pageable end, which the caller guarantees.
     let source = || unsafe { std::slice::from_raw_parts(src as *const u8, bytes) };
     // SAFETY: likewise.
     let destination = || unsafe { std::slice::from_raw_parts_mut(dst as *mut u8, bytes) };

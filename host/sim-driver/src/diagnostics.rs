@@ -14,6 +14,7 @@ use crate::{device, stream};
 
 thread_local! {
     static DETAIL: Cell<Option<String>> = const { Cell::new(None) };
+    static WAS_LIMITATION: Cell<bool> = const { Cell::new(false) };
     static LAUNCH: Cell<Option<Arc<dyn PendingLaunch>>> = const { Cell::new(None) };
     static FAULT: Cell<Option<String>> = const { Cell::new(None) };
     /// Whether this thread may hold the simulator's locks.
@@ -26,6 +27,10 @@ pub struct SimulatorDiagnostics;
 impl Diagnostics for SimulatorDiagnostics {
     fn take_detail(&self) -> Option<String> {
         DETAIL.try_with(Cell::take).ok()?
+    }
+
+    fn lacked_a_feature(&self) -> bool {
+        WAS_LIMITATION.take()
     }
 
     fn take_launch(&self) -> Option<Arc<dyn PendingLaunch>> {
@@ -60,7 +65,14 @@ fn inside<T>(work: impl FnOnce() -> T) -> Option<T> {
     result.ok()
 }
 
-fn keep_detail(Refusal { code, detail }: Refusal) -> Status {
+fn keep_detail(
+    Refusal {
+        code,
+        detail,
+        is_limitation,
+    }: Refusal,
+) -> Status {
+    WAS_LIMITATION.set(is_limitation);
     // "Not ready" is no failure, so nothing would take its detail.
     let detail = (code != status::NOT_READY).then_some(detail);
     let _ = DETAIL.try_with(|slot| slot.set(detail));

@@ -1,11 +1,11 @@
 //! Device memory: allocating, freeing and filling.
 
 use gpu_ledger_abi::Handle;
-use gpu_ledger_sim::RegionKind;
+use gpu_ledger_sim::{Error, Options, RegionKind};
 
 use crate::host_range::Origin;
-use crate::refusal::{Result, invalid};
-use crate::{context, diagnostics, host, pointer, stream};
+use crate::refusal::{Refusal, Result, invalid};
+use crate::{context, device, diagnostics, host, pointer, stream};
 
 /// The device's one memory pool. It caches nothing.
 pub(crate) const POOL: Handle = Handle(0xB0_0000_0000);
@@ -20,7 +20,20 @@ pub(crate) fn info() -> Result<(usize, usize)> {
 }
 
 pub(crate) fn alloc(bytes: usize) -> Result<u64> {
-    Ok(context::current()?.device.alloc(bytes as u64)?)
+    (context::current()?.device.alloc(bytes as u64)).map_err(allocation_refusal)
+}
+
+/// A GPU may have had the room, unless the failure was injected or the user chose the memory's size.
+fn allocation_refusal(error: Error) -> Refusal {
+    const LARGEST_CARD: u64 = 288 << 30;
+    let is_default =
+        device::memory_bytes().is_ok_and(|bytes| bytes as u64 == Options::default().memory_bytes);
+    let is_limitation = is_default
+        && matches!(error, Error::OutOfMemory { requested, free, .. } if free < requested && requested <= LARGEST_CARD);
+    Refusal {
+        is_limitation,
+        ..error.into()
+    }
 }
 
 pub(crate) fn pitch(width: usize, element_bytes: u32) -> Result<usize> {
@@ -56,7 +69,8 @@ pub(crate) fn alloc_async(bytes: usize, stream: Handle) -> Result<u64> {
     if bytes == 0 {
         return Ok(0);
     }
-    let address = context.without_waiting(|device| device.alloc_after(stream, bytes as u64))?;
+    let address = context.without_waiting(|device| device.alloc_after(stream, bytes as u64));
+    let address = address.map_err(allocation_refusal)?;
     context.objects().pooled.insert(address);
     Ok(address)
 }

@@ -1,24 +1,38 @@
 //! How a call fails.
 
 use gpu_ledger_abi::{Status, status};
+use gpu_ledger_sim::{Error, PtxErrorKind};
 
 /// Why a call fails.
 pub(crate) struct Refusal {
     pub(crate) code: Status,
     pub(crate) detail: String,
+    /// Whether a GPU would have done it.
+    pub(crate) is_limitation: bool,
 }
 
 pub(crate) type Result<T = (), E = Refusal> = std::result::Result<T, E>;
 
-impl From<gpu_ledger_sim::Error> for Refusal {
-    fn from(error: gpu_ledger_sim::Error) -> Self {
-        refusal(error.code(), error.to_string())
+impl From<Error> for Refusal {
+    fn from(error: Error) -> Self {
+        let mut refused = refusal(error.code(), error.to_string());
+        if let Error::InvalidPtx(error) = &error {
+            refused.is_limitation = error.kind != PtxErrorKind::Invalid;
+        }
+        refused
     }
 }
 
 pub(crate) fn refusal(code: Status, detail: impl Into<String>) -> Refusal {
-    let detail = detail.into();
-    Refusal { code, detail }
+    use status::{NO_BINARY_FOR_GPU, NOT_SUPPORTED, UNSUPPORTED_EXEC_AFFINITY};
+    Refusal {
+        code,
+        detail: detail.into(),
+        is_limitation: matches!(
+            code,
+            NOT_SUPPORTED | NO_BINARY_FOR_GPU | UNSUPPORTED_EXEC_AFFINITY
+        ),
+    }
 }
 
 pub(crate) fn invalid(detail: impl Into<String>) -> Refusal {

@@ -5,8 +5,8 @@ use std::fmt;
 use std::time::Duration;
 
 use gpu_ledger_core::{
-    Budget, Counter, CounterSet, EpistemicGpuKernelTimingTrace, EpistemicGpuTransferBudgetTrace,
-    Gap, Gaps, Op, Totals, Verdict,
+    Budget, CounterSet, EpistemicGpuKernelTimingTrace, EpistemicGpuTransferBudgetTrace, Gap, Gaps,
+    Op, Totals, Verdict,
 };
 use gpu_ledger_driver::{Backend, KernelRecord, Offender, Recording, Signal, TimingError};
 use gpu_ledger_report::source::Interner;
@@ -17,10 +17,6 @@ use gpu_ledger_report::{
 
 use super::site;
 use crate::{Error, Result};
-
-/// The driver does not record the sizes of allocations, nor pinned allocations.
-const NOT_RECORDED: CounterSet =
-    CounterSet::ALLOCATED_BYTES.union(CounterSet::of(&[Counter::HostAllocs]));
 
 /// What a [`Window`](super::Window) counted, and how that stands against its budget. `Display` gives
 /// the report as text.
@@ -39,7 +35,6 @@ impl Outcome {
         let mut window = WindowReport::new(name);
         window.budget = budget;
         window.tally = recording.tally;
-        window.tally.note_gap(Gap::NotCarried, NOT_RECORDED);
         window.denied = recording.denied;
         window.timeline = timeline(&recording);
         window.kernels = recording.kernels.iter().map(kernel_stats).collect();
@@ -183,11 +178,10 @@ impl fmt::Display for Outcome {
 
 pub(super) fn empty_report() -> Report {
     let backend = gpu_ledger_driver::backend();
-    let simulated = backend == Some(Backend::Simulator);
-    let mut report = Report::new(if simulated {
-        Evidence::Sim
-    } else {
-        Evidence::Cuda
+    let mut report = Report::new(match backend {
+        Some(Backend::Simulator) => Evidence::Sim,
+        Some(_) => Evidence::Cuda,
+        None => Evidence::NoDevice,
     });
     if backend.is_none() {
         report

@@ -113,3 +113,47 @@ fn the_close_runs_no_other_work_and_shows_the_host_nothing() {
         assert_eq!((host.read(), download(address)), (0, [5]));
     }
 }
+
+#[test]
+fn nor_does_it_pass_after_the_simulator_has_refused_what_a_gpu_would_do() {
+    const HEADER: &str = ".version 7.0 .target sm_70 .address_size 64";
+    let load = |body: &str| {
+        let image = format!("{HEADER} .entry k() {{ .reg .b32 r<5>; .reg .b64 t; {body} }}\0");
+        assert_ne!(
+            unsafe { cuModuleLoadData(&mut null_mut(), image.as_ptr().cast()) },
+            CUDA_SUCCESS
+        );
+    };
+    let verdict = || {
+        let window = open();
+        store_at(0, null_mut());
+        let outcome = window.close();
+        (
+            outcome.verdict(),
+            outcome.gaps().contains(Gap::SimulatorRefused),
+        )
+    };
+    let own = simulated();
+    // A GPU would refuse these too.
+    load("add.s32 r0,;");
+    assert_eq!(
+        unsafe { cuMemAlloc_v2(&mut 0, 1 << 50) },
+        CUDA_ERROR_OUT_OF_MEMORY
+    );
+    assert_eq!(verdict(), (Verdict::Pass, false));
+
+    let context = own.0 as usize;
+    on_another_thread(|| {
+        ok(unsafe { cuCtxSetCurrent(context as _) });
+        load("tex.1d.v4.s32.s32 {r0, r1, r2, r3}, [t, {r4}];");
+    });
+    assert_eq!(verdict(), (Verdict::Inconclusive, true));
+    let _other = simulated();
+    assert_eq!(verdict(), (Verdict::Pass, false));
+    assert_eq!(
+        unsafe { cuMemAlloc_v2(&mut 0, 16 << 30) },
+        CUDA_ERROR_OUT_OF_MEMORY
+    );
+    let _third = simulated();
+    assert_eq!(verdict(), (Verdict::Inconclusive, true));
+}

@@ -15,6 +15,7 @@ use std::ptr::null_mut;
 use cust::memory::{LockedBuffer, UnifiedBuffer};
 use cust::prelude::*;
 use cust::sys::*;
+use gpu_ledger::core::CounterSet;
 use gpu_ledger::report::FindingKind;
 use gpu_ledger::{Budget, Counter, Gap, Outcome, Totals, Verdict, Window};
 use gpu_ledger_tests::{Rig, address_of, ok, stand_in};
@@ -62,7 +63,14 @@ const ACROSS: Totals = Totals::ZERO
     .plus(Counter::DtodCalls, 1)
     .plus(Counter::DtodBytes, BYTES as u64);
 const WAIT: Totals = Totals::ZERO.plus(Counter::Syncs, 1);
-const ALLOC: Totals = Totals::ZERO.plus(Counter::Allocs, 1);
+
+fn allocated(count: u64, bytes: u64) -> Totals {
+    let sizes = CounterSet::ALLOCATED_BYTES.members();
+    sizes.fold(
+        Totals::ZERO.plus(Counter::Allocs, count),
+        |totals, counter| totals.plus(counter, bytes),
+    )
+}
 
 /// Makes each call in a window of its own, and compares its totals, and what reached the driver.
 macro_rules! assert_counts {
@@ -71,7 +79,7 @@ macro_rules! assert_counts {
         let outcome = observe(|| ok(unsafe { $call($($argument),*) }));
         let text = stringify!($call($($argument),*));
         assert_eq!(*outcome.totals(), $totals, "{text}");
-        assert!(outcome.gaps().iter().all(|(gap, _)| gap == Gap::NotCarried), "{text}: {:?}", outcome.gaps());
+        assert!(outcome.gaps().is_empty(), "{text}: {:?}", outcome.gaps());
         assert_eq!(stand_in::drain().iter().filter(|(name, _)| name == stringify!($call)).count(), 1, "{text}");
     )+};
 }
@@ -162,6 +170,8 @@ fn linear_copies_are_classed_by_where_their_memory_lies() {
         cuMemcpyDtoHAsync_v2(pin, dev, BYTES, s) => down(0);
         cuMemcpyDtoDAsync_v2(dev + 64, dev, BYTES, s) => ACROSS;
         cuMemcpyDtoD_v2(pin as u64, dev, BYTES) => down(1);
+        cuMemcpyDtoHAsync_v2(page, pin as u64, BYTES, s) => down(1);
+        cuMemcpyHtoDAsync_v2(pin as u64, page, BYTES, s) => up(1);
         cuMemcpyDtoDAsync_v2(dev, pin as u64, BYTES, s) => up(0);
         cuMemcpy(dev, page as u64, BYTES) => up(1);
         cuMemcpy(page as u64, unregistered, BYTES) => down(1);
@@ -249,19 +259,25 @@ fn waits_frees_and_fills() {
         ok(cuMemAllocAsync(&mut fresh[1], 8, s));
         ok(cuArrayCreate_v2(&mut null_mut(), null_mut()));
     });
-    assert_eq!(*allocations.totals(), Totals::ZERO.plus(Counter::Allocs, 3));
+    assert_eq!(*allocations.totals(), allocated(3, 16));
+    // An array has no known size.
+    let destroyed = observe(|| ok(unsafe { cuArrayDestroy(null_mut()) }));
+    assert_eq!(*destroyed.totals(), WAIT);
+    assert_eq!(
+        destroyed.gaps().get(Gap::NotCarried),
+        CounterSet::LIVE_BYTES
+    );
     let mut on_device = [1_u32; 8];
     assert_counts! {
         cuCtxSynchronize() => WAIT;
         cuStreamSynchronize(s) => WAIT;
         cuEventSynchronize(null_mut()) => WAIT;
         cuMemFree_v2(fresh[0]) => WAIT;
-        cuArrayDestroy(null_mut()) => WAIT;
         cuMemFreeAsync(fresh[1], s) => Totals::ZERO;
         cuStreamQuery(s) => Totals::ZERO;
         cuStreamWaitEvent(s, null_mut(), 0) => Totals::ZERO;
         cuMemsetD32_v2(dev, 0, 4) => Totals::ZERO;
-        cuMemCreate(&mut 0, 8, address_of(&mut on_device).cast(), 0) => ALLOC;
+        cuMemCreate(&mut 0, 8, address_of(&mut on_device).cast(), 0) => allocated(1, 8);
     }
 }
 

@@ -33,6 +33,8 @@ fn every_counter_moves_by_what_was_done() {
         .plus(Syncs, 5)
         .plus(RoundTrips, 1)
         .plus(Allocs, 1)
+        .plus(AllocBytes, 1024)
+        .plus(PeakBytes, 1024)
         .plus(CpuFallbacks, 1);
     assert_eq!(*outcome.totals(), expected);
     assert!(kernel_nanos > 0);

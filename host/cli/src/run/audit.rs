@@ -19,6 +19,7 @@ const MAX_WINDOWS: usize = 100_000;
 const MAX_OPEN_WINDOWS: usize = 1000;
 const MAX_NOTES: usize = 32;
 const MAX_FAILED_CALLS: usize = 5;
+const MAX_NOT_FOUND: usize = 32;
 
 pub(super) struct Audit {
     report: Report,
@@ -29,6 +30,7 @@ pub(super) struct Audit {
     any_started: bool,
     cap: WindowCap,
     failed_calls: Vec<String>,
+    not_found: Vec<String>,
     pub(super) program_failure: Option<String>,
 }
 
@@ -53,6 +55,7 @@ impl Audit {
                 &budgets.map(BudgetFile::patterns).unwrap_or_default(),
             ),
             failed_calls: Vec::new(),
+            not_found: Vec::new(),
             program_failure: None,
         }
     }
@@ -104,6 +107,17 @@ impl Audit {
         let known = &mut self.failed_calls;
         if known.len() < MAX_FAILED_CALLS && known.iter().all(|old| old != error) {
             known.push(error.into());
+        }
+    }
+
+    pub(super) fn not_found(&mut self, symbol: &str) {
+        // Bindings look up every one of these at their start, whether or not it is used.
+        let is_graphics = ["GL", "Egl", "VDPAU", "D3D"]
+            .iter()
+            .any(|api| symbol.contains(api));
+        let known = &mut self.not_found;
+        if !is_graphics && known.len() < MAX_NOT_FOUND && known.iter().all(|old| old != symbol) {
+            known.push(symbol.into());
         }
     }
 
@@ -180,6 +194,10 @@ impl Audit {
                  Their calls are in the total.",
                 self.report.windows_left_out
             ));
+        }
+        if !self.not_found.is_empty() {
+            let symbols = self.not_found.join(", ");
+            self.note(format!("The program looked up entry points that gpu-ledger lacks, and may have skipped work: {symbols}."));
         }
         if !self.any_started {
             self.note("No process started the CUDA driver through gpu-ledger's library.".into());

@@ -18,6 +18,8 @@ pub(super) enum End {
     /// It is the program itself, whose status the audit has.
     Program,
     Exited(u8),
+    /// By `SIGTERM`.
+    Terminated,
     Killed,
     StillRunning,
 }
@@ -33,8 +35,10 @@ pub(super) struct Process {
     queued: [bool; 2],
     /// Whether some never will.
     dropped_launches: bool,
-    /// Why any of its calls may have gone unseen.
-    unseen_calls: Option<Gap>,
+    /// Those that hold for each of its ranges too, one of each kind.
+    gaps: Vec<CallGap>,
+    /// By thread, the call that has begun and not returned, with its start and what it may raise.
+    in_flight: foldhash::HashMap<u32, (Arc<Site>, u64, CounterSet)>,
     names: Interner<str>,
     kernels: HashMap<u32, Arc<str>>,
     sites: Sites,
@@ -60,6 +64,7 @@ impl Process {
         match message {
             Message::Program(name) => {
                 // After an `exec`, ids start anew.
+                self.abandon_calls(audit);
                 self.close_all(audit.latest);
                 self.kernels.clear();
                 self.sites.forget_ids();
@@ -89,7 +94,7 @@ impl Process {
                     self.sites.describe(LAST_CALLER, place);
                 }
                 let site = self.sites.get(name, caller.map(|_| LAST_CALLER));
-                self.call(&site, Some(op), &[], (start, nanos), audit);
+                self.call(&site, Some((op, None)), &[], (start, nanos), audit);
             }
             Message::Caller {
                 id,
@@ -101,17 +106,43 @@ impl Process {
                 self.sites
                     .describe(id, place(file, [line, column], function, audit));
             }
+            Message::Begin {
+                thread,
+                name,
+                counters,
+                start,
+            } => {
+                self.in_flight
+                    .insert(thread, (self.sites.get(name, None), start, counters));
+            }
             Message::Record {
+                thread,
                 name,
                 op,
+                allocation,
                 start,
                 nanos,
                 caller,
                 gaps,
             } => {
-                let site = self.sites.get(name, caller);
-                self.call(&site, op, &gaps, (start, nanos), audit);
+                self.in_flight.remove(&thread);
+                if op.is_some() || !gaps.is_empty() {
+                    let site = self.sites.get(name, caller);
+                    self.call(
+                        &site,
+                        op.map(|op| (op, allocation)),
+                        &gaps,
+                        (start, nanos),
+                        audit,
+                    );
+                }
             }
+            Message::ProcessGap {
+                gap,
+                counters,
+                detail,
+            } => self.note_gap(gap, counters, detail),
+            Message::NotFound(symbol) => audit.not_found(symbol),
             Message::Kernel { id, name } => drop(self.kernels.insert(id, self.names.intern(name))),
             Message::Gap {
                 gap,
@@ -134,7 +165,7 @@ impl Process {
             }
             Message::Failed(error) => audit.failed_call(error),
             Message::CannotAudit(reason) => {
-                self.unseen_calls.get_or_insert(Gap::OtherDriverClient);
+                self.note_gap(Gap::OtherDriverClient, CounterSet::ALL, &self.to_string());
                 audit.cannot_audit(&self.to_string(), reason);
             }
             Message::Open { range, name, at } if audit.admit_window(name, self.open.len()) => {
@@ -157,21 +188,52 @@ impl Process {
     }
 
     pub(super) fn lose_records(&mut self, audit: &mut Audit) {
-        self.unseen_calls.get_or_insert(Gap::LostRecords);
+        self.note_gap(Gap::LostRecords, CounterSet::ALL, &self.to_string());
         audit.lose_records(format!("The records of {self} are damaged."));
     }
 
+    /// Notes a gap of the whole process, and so of each of its ranges.
+    fn note_gap(&mut self, gap: Gap, counters: CounterSet, detail: &str) {
+        match self.gaps.iter_mut().find(|known| known.gap == gap) {
+            Some(known) => known.counters = known.counters.union(counters),
+            None => self.gaps.push(CallGap {
+                gap,
+                counters,
+                detail: detail.into(),
+            }),
+        }
+    }
+
+    /// Leaves a gap for each call that will never return, in the ranges in which it began.
+    fn abandon_calls(&mut self, audit: &mut Audit) {
+        for (site, start, counters) in std::mem::take(&mut self.in_flight).into_values() {
+            let detail = format!(
+                "{} had not returned when {self} ended; wait for its thread",
+                site.call
+            );
+            let gap = CallGap {
+                gap: Gap::LostRecords,
+                counters,
+                detail,
+            };
+            self.call(&site, None, &[gap], (start, 0), audit);
+        }
+        self.close_reopened();
+    }
+
+    /// `op` comes with the id of the memory that it allocates or frees.
+    ///
     /// A call belongs to the ranges in which it began. It is reported when it returns, and by then
     /// another thread may have closed them.
     fn call(
         &mut self,
         site: &Arc<Site>,
-        op: Option<Op>,
+        op: Option<(Op, Option<u64>)>,
         gaps: &[CallGap],
         (start, nanos): (u64, u64),
         audit: &mut Audit,
     ) {
-        let start = audit.offset(start);
+        let (start, (op, allocation)) = (audit.offset(start), op.unzip());
         self.close_reopened();
         for (index, window) in self.closed.iter_mut().enumerate().rev() {
             let Span { start_nanos, nanos } = window.span.unwrap_or_default();
@@ -196,7 +258,7 @@ impl Process {
                 open.record(Call {
                     site,
                     ops: named.as_slice(),
-                    allocations: &[],
+                    allocations: allocation.flatten().as_slice(),
                     gaps: &[],
                 });
                 for CallGap {
@@ -246,11 +308,15 @@ impl Process {
     }
 
     pub(super) fn finish(mut self, end: End, audit: &mut Audit) {
-        self.close_reopened();
+        let is_idle = self.open.is_empty() && self.in_flight.is_empty();
+        self.abandon_calls(audit);
         let whole = &self.whole.window;
         let used_device = self.started != [false; 2] || whole.tally.saw_device_work();
         let cut_short = match end {
             End::Exited(0) => None,
+            // A pool ends its idle workers so. Launches that have not run leave a gap of their own.
+            End::Terminated if is_idle => None,
+            End::Terminated => Some(format!("{self} was terminated with work unfinished")),
             End::Program => audit.program_failure.clone(),
             End::Exited(status) => Some(format!("{self} exited with status {status}")),
             End::Killed => Some(format!("{self} crashed or was killed")),
@@ -268,11 +334,18 @@ impl Process {
 
         let mut whole = std::mem::take(&mut self.whole).finish().expand();
         // A fault shows at a later call, which may be outside the range that launched the kernel.
-        let fault = whole.gap_details.get(&Gap::DeviceFault);
-        let fault = fault.map(|cause| (Gap::DeviceFault, CounterSet::ALL, cause.clone()));
-        for (gap, counters, cause) in self.process_gaps(used_device).into_iter().chain(fault) {
-            whole.note_gap(gap, counters, &cause);
-            let cause = Arc::<str>::from(cause);
+        if let Some(fault) = whole.gap_details.get(&Gap::DeviceFault) {
+            self.note_gap(Gap::DeviceFault, CounterSet::ALL, fault);
+        }
+        self.note_final_gaps(used_device);
+        for CallGap {
+            gap,
+            counters,
+            detail,
+        } in self.gaps
+        {
+            whole.note_gap(gap, counters, &detail);
+            let cause = Arc::<str>::from(detail);
             for window in &mut self.closed {
                 window.note_gap(gap, counters, cause.clone());
             }
@@ -280,32 +353,21 @@ impl Process {
         audit.add_process(&whole, self.closed);
     }
 
-    /// The gaps of the whole process, which each of its ranges has too.
-    fn process_gaps(&self, used_device: bool) -> Vec<(Gap, CounterSet, String)> {
-        let unseen = self
-            .unseen_calls
-            .map(|gap| (gap, CounterSet::ALL, self.to_string()));
-        let mut gaps = Vec::from_iter(unseen);
+    fn note_final_gaps(&mut self, used_device: bool) {
         if self.dropped_launches {
             let detail = format!("{self} ended before its kernels had run; wait for them first");
-            gaps.push((Gap::Interrupted, CounterSet::ALL, detail));
+            self.note_gap(Gap::Interrupted, CounterSet::ALL, &detail);
         }
         if used_device && !self.started[0] {
             let detail = "only a program that links gpu-ledger can declare a fallback";
-            gaps.push((Gap::NotCarried, Counter::CpuFallbacks.into(), detail.into()));
-        }
-        if used_device {
-            let counters = CounterSet::ALLOCATED_BYTES.union(Counter::HostAllocs.into());
-            let detail = "the sizes of allocations, and pinned allocations, are not recorded";
-            gaps.push((Gap::NotCarried, counters, detail.into()));
+            self.note_gap(Gap::NotCarried, Counter::CpuFallbacks.into(), detail);
         }
         // On the simulator each copy has a device of its own, and they share no memory.
         if self.started == [true; 2] && !self.simulated {
             let detail = "the program links gpu-ledger and also loads libcuda.so.1, and neither \
                           knows which memory the other has pinned";
-            gaps.push((Gap::HostMemory, CounterSet::HOST_TRANSFERS, detail.into()));
+            self.note_gap(Gap::HostMemory, CounterSet::HOST_TRANSFERS, detail);
         }
-        gaps
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::{fs, io};
 
-use gpu_ledger_channel::{Message, Ring, Writer};
+use gpu_ledger_channel::{Exit, Message, Ring, Writer};
 
 use super::audit::Audit;
 use super::process::{End, Process};
@@ -88,9 +88,10 @@ impl<'a> Rings<'a> {
         let Some((ring, process)) = self.open.remove(&writer) else {
             return;
         };
-        let end = match (self.pid_of(&writer), ring.exit_status()) {
+        let end = match (self.pid_of(&writer), ring.exit()) {
             (Some(pid), _) if pid == self.program => End::Program,
-            (_, Some(status)) => End::Exited(status),
+            (_, Some(Exit::Status(status))) => End::Exited(status),
+            (_, Some(Exit::Terminated)) => End::Terminated,
             (Some(pid), None) if !is_gone(pid) => End::StillRunning,
             (_, None) => End::Killed,
         };

@@ -23,6 +23,8 @@ int cuMemAlloc_v2(uint64_t *, size_t);
 int cuMemAllocHost_v2(void **, size_t);
 int cuMemsetD32Async(uint64_t, unsigned, size_t, void *);
 int cuMemFreeAsync(uint64_t, void *);
+int cuMemFree_v2(uint64_t);
+int cuStreamQuery(void *);
 int cuStreamCreate(void **, unsigned);
 int cuMemcpyHtoD_v2(uint64_t, const void *, size_t);
 int cuMemcpyDtoH_v2(void *, uint64_t, size_t);
@@ -111,6 +113,16 @@ static void start_with_small_stack(void) {
     MUST(!pthread_create(&thread, &small, idle, NULL) && !pthread_join(thread, NULL));
 }
 
+/* Returns once another thread is inside a download that the mock driver never ends. */
+static void stall_a_download(void) {
+    pthread_t thread;
+    sigset_t stalled;
+    sigemptyset(&stalled);
+    sigaddset(&stalled, SIGUSR1);
+    MUST(!pthread_sigmask(SIG_BLOCK, &stalled, NULL) && !setenv("STALL", "1", 1));
+    MUST(!pthread_create(&thread, NULL, download, (void *)1) && sigwaitinfo(&stalled, NULL) == SIGUSR1);
+}
+
 static void leave(int signal) { exit(signal != SIGALRM); }
 
 /* Launches a kernel that never ends, and exits from a signal handler while it waits. */
@@ -163,6 +175,13 @@ int main(int argc, char **argv) {
             for (int n = 0; n < 4; n++) MUST(!pthread_create(&threads[n], NULL, download, times));
             for (int n = 0; n < 4; n++) pthread_join(threads[n], NULL);
         }
+        ON("poll") while (cuStreamQuery(NULL)) {}
+        ON("query") cuStreamQuery(NULL);
+        ON("leak") MUST(!cuMemAlloc_v2((uint64_t *)&out, 100));
+        ON("temporary") MUST(!cuMemAlloc_v2((uint64_t *)&out, 5000) && !cuMemFree_v2((uint64_t)out));
+        ON("pin") MUST(!cuMemAllocHost_v2(&out, 8));
+        ON("stall") stall_a_download();
+        ON("dlsym") MUST(!dlsym(dlopen("libcuda.so.1", RTLD_NOW), *argv++) && dlerror());
         ON("look-up") look_up();
         ON("cubin") MUST(cuModuleLoadData(&out, "\177ELF\2\1\1"));
         ON("export-table") cuGetExportTable((const void **)&out, host);

@@ -93,10 +93,16 @@ pub(super) fn destroy(call: Intercepted<'_>, context: Handle) -> Status {
 fn end(call: Intercepted<'_>, context: Handle, is_gone: impl FnOnce() -> bool) -> Status {
     drain_timers(call.driver, context);
     with_thread(|thread| {
-        thread.count(call, [Op::Free { blocking: true }], None, |_| {
-            if is_gone() {
-                change_shared().remove_context(context);
+        let (status, counts) = thread.make(call, [Op::Unload], None);
+        if counts {
+            let regions = is_gone().then(|| change_shared().remove_context(context));
+            thread.record(call.name, [Op::Unload], |_| {});
+            for region in regions.unwrap_or_default() {
+                thread.record(call.name, [region.deallocation(false)], |thread| {
+                    thread.note_free(&region)
+                });
             }
-        })
+        }
+        status
     })
 }

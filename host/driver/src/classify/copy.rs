@@ -41,18 +41,29 @@ impl Place {
         }
         let span = thread.cache.span(address);
         match span.kind() {
+            // First, so that the usual case needs no jump table.
+            Some(Kind::Device) if named != Self::Pageable => Self::Device,
             Some(Kind::Pinned) if bytes <= span.last - address + 1 => Self::Pinned,
             // A copy that runs off the end of pinned memory is staged like any other.
             Some(Kind::Pinned) => Self::Pageable,
             Some(Kind::Managed) if named == Self::Pageable => Self::ManagedOnHost,
             Some(Kind::Managed) => Self::ManagedOnDevice,
             _ if named != Self::Unknown => named,
-            Some(Kind::Device) => Self::Device,
-            None => match driver.is_device_address(address) {
+            _ => match driver.is_device_address(address) {
                 Some(true) => Self::Device,
                 Some(false) => Self::Pageable,
                 None => Self::Unknown,
             },
+        }
+    }
+
+    /// Where such an end nearly always lies, as [`Transfer::locate`] gives it.
+    #[inline(always)]
+    fn usual(end: End, blocking: bool) -> Self {
+        match end {
+            End::Host(_) if blocking => Self::Pageable,
+            End::Host(_) => Self::Pinned,
+            End::Device(_) | End::Unified(_) | End::Array => Self::Device,
         }
     }
 
@@ -80,15 +91,24 @@ impl Transfer {
         thread: &mut ThreadState,
         driver: &Driver,
     ) -> Self {
-        // A blocking call that names the host is a transfer that waits, whatever its addresses are.
-        // Only managed memory could add to that.
-        let is_as_named = blocking && !thread.cache.flags.has_managed_memory;
+        let has_managed_memory = thread.cache.flags.has_managed_memory;
+        // A call that names the host is a transfer that waits, whatever its other address is, unless it
+        // is async and the host's memory is pinned. Only managed memory could add to that.
         let places = match ends {
-            [End::Host(_), End::Device(_) | End::Array] if is_as_named => {
-                [Place::Pageable, Place::Device]
-            }
-            [End::Device(_) | End::Array, End::Host(_)] if is_as_named => {
-                [Place::Device, Place::Pageable]
+            [host @ End::Host(_), device @ (End::Device(_) | End::Array)]
+            | [device @ (End::Device(_) | End::Array), host @ End::Host(_)]
+                if !has_managed_memory =>
+            {
+                let [host, device] =
+                    match !blocking && Place::of(host, bytes, thread, driver) == Place::Pinned {
+                        true => [Place::Pinned, Place::of(device, bytes, thread, driver)],
+                        false => [Place::Pageable, Place::Device],
+                    };
+                if let End::Host(_) = ends[0] {
+                    [host, device]
+                } else {
+                    [device, host]
+                }
             }
             [src, dst] => [
                 Place::of(src, bytes, thread, driver),
@@ -109,7 +129,7 @@ impl Transfer {
     }
 
     #[inline(always)]
-    fn op(&self) -> Op {
+    fn op(&self, is_metadata: bool) -> Op {
         if self.has(Place::Unknown) {
             let (gap, counters) = (Gap::OpaqueCall, CounterSet::OBSERVED);
             return Op::Unmeasured { gap, counters };
@@ -122,7 +142,7 @@ impl Transfer {
                 direction: Direction::HostToDevice,
                 mode,
                 ..
-            } if in_metadata() => Op::Metadata { bytes, mode },
+            } if is_metadata => Op::Metadata { bytes, mode },
             op => op,
         }
     }
@@ -134,13 +154,8 @@ impl Transfer {
             let detail = || format!("the driver does not say where the memory of {name} lies");
             return thread.note_gap(gap, counters, detail);
         }
-        for side in 0..2 {
-            if let End::Device(address) | End::Unified(address) = self.ends[side]
-                && !self.places[side].is_host()
-            {
-                thread.note_copy(address, op);
-            }
-        }
+        note_end(thread, self.ends[0], self.places[0], op);
+        note_end(thread, self.ends[1], self.places[1], op);
         if self.has(Place::ManagedOnHost) || self.has(Place::ManagedOnDevice) {
             let detail = || format!("{name} copied managed memory");
             thread.note_gap(Gap::HostMemory, UNSEEN_TRANSFER, detail);
@@ -150,6 +165,45 @@ impl Transfer {
         if !(self.has(Place::Pageable) || (self.blocking && reaches_host)) {
             note_sticky_gaps(thread, name, self.blocking);
         }
+    }
+
+    /// # Safety
+    /// `call` makes this copy, and its bytes lie in one piece.
+    #[inline(always)]
+    unsafe fn make(
+        self,
+        call: Intercepted<'_>,
+        stream: Option<Handle>,
+        thread: &mut ThreadState,
+        is_metadata: bool,
+    ) -> Status {
+        let op = self.op(is_metadata);
+        thread.count(
+            call,
+            [op],
+            stream,
+            #[inline(always)]
+            |thread| {
+                self.note(thread, call.name, op);
+                if thread.hashes_contents() {
+                    // SAFETY: this runs only if the call succeeded.
+                    unsafe { self.hash(thread, op) };
+                }
+            },
+        )
+    }
+
+    /// # Safety
+    /// As for [`make`](Self::make).
+    #[inline(never)]
+    unsafe fn make_unusual(
+        self,
+        call: Intercepted<'_>,
+        stream: Option<Handle>,
+        thread: &mut ThreadState,
+    ) -> Status {
+        // SAFETY: passed on from the caller.
+        unsafe { self.make(call, stream, thread, in_metadata()) }
     }
 
     /// # Safety
@@ -170,6 +224,13 @@ impl Transfer {
         let bytes =
             unsafe { std::slice::from_raw_parts(address as *const u8, self.bytes as usize) };
         thread.hash_contents(direction, bytes);
+    }
+}
+
+#[inline(always)]
+fn note_end(thread: &mut ThreadState, end: End, place: Place, op: Op) {
+    if let (End::Device(address) | End::Unified(address), false) = (end, place.is_host()) {
+        thread.note_copy(address, op);
     }
 }
 
@@ -198,20 +259,18 @@ pub(super) unsafe fn linear(
         #[inline(always)]
         |thread| {
             let copy = Transfer::locate(ends, bytes as u64, stream.is_none(), thread, call.driver);
-            let op = copy.op();
-            thread.count(
-                call,
-                [op],
-                stream,
-                #[inline(always)]
-                |thread| {
-                    copy.note(thread, call.name, op);
-                    if thread.hashes_contents() {
-                        // SAFETY: this runs only if the call succeeded.
-                        unsafe { copy.hash(thread, op) };
-                    }
-                },
-            )
+            // The same code twice: where the places are constants, nearly all of it is folded away.
+            let places = [
+                Place::usual(ends[0], copy.blocking),
+                Place::usual(ends[1], copy.blocking),
+            ];
+            // SAFETY: passed on from the caller.
+            unsafe {
+                match copy.places == places && !in_metadata() {
+                    true => Transfer { places, ..copy }.make(call, stream, thread, false),
+                    false => copy.make_unusual(call, stream, thread),
+                }
+            }
         },
     )
 }
@@ -232,7 +291,7 @@ pub(super) fn cuboid(
     with_thread(|thread| {
         let ends = [copy.src, copy.dst].map(|side| first_byte(&side, extent, thread, call.driver));
         let copy = Transfer::locate(ends, bytes, stream.is_none(), thread, call.driver);
-        let op = copy.op();
+        let op = copy.op(in_metadata());
         thread.count(call, [op], stream, |thread| {
             copy.note(thread, call.name, op)
         })
@@ -279,7 +338,7 @@ pub(super) unsafe fn batch(call: Intercepted<'_>, batch: Batch, stream: Handle) 
                 call.driver,
             )
         }));
-        let ops = Vec::from_iter(copies.iter().map(Transfer::op));
+        let ops = Vec::from_iter(copies.iter().map(|copy| copy.op(in_metadata())));
         let status = thread.count(call, &ops, Some(stream), |thread| {
             (copies.iter().zip(&ops)).for_each(|(copy, &op)| copy.note(thread, call.name, op));
             // SAFETY: the driver has accepted the list.
@@ -297,8 +356,10 @@ pub(super) unsafe fn batch(call: Intercepted<'_>, batch: Batch, stream: Handle) 
             status::NOT_SUPPORTED,
         ];
         if count > 1 && !all_or_none.contains(&status) {
-            let detail = format!("{} failed, and may have made some of its copies", call.name);
-            thread.record_gap(call.name, Gap::OpaqueCall, CounterSet::OBSERVED, &detail);
+            let detail = || format!("{} failed, and may have made some of its copies", call.name);
+            thread.record(call.name, [], |thread| {
+                thread.note_gap(Gap::OpaqueCall, CounterSet::OBSERVED, detail)
+            });
         }
         status
     })

@@ -1,6 +1,6 @@
 //! Which function accounts for each kind of call.
 
-use gpu_ledger_abi::{Batch, Call, Handle, Ptr, Status};
+use gpu_ledger_abi::{Batch, Call, Handle, Kind, Ptr, Status};
 
 use super::{context, copy, launch, memory, module, startup, sticky, waits};
 use crate::record::{self, Intercepted};
@@ -20,7 +20,7 @@ pub(crate) unsafe fn dispatch(
         match what {
             Call::Inert | Call::Advise => call.forward(),
             Call::Synchronize => waits::synchronize(call),
-            Call::Query(_) => waits::query(call),
+            Call::Query(handle) | Call::ElapsedTime(handle) => waits::query(call, handle),
             Call::MayWait => waits::may_wait(call, || {}),
             Call::Opaque(counters) | Call::Unread(_, counters) => waits::opaque(call, counters),
 
@@ -81,7 +81,7 @@ pub(crate) unsafe fn dispatch(
             Call::Memset(address, stream) => copy::memset(call, address, stream),
 
             Call::Alloc(extent, kind, stream) => memory::alloc(call, extent, kind, stream),
-            Call::Pin(extent) => memory::pin(call, extent),
+            Call::Pin(extent) => memory::alloc(call, extent, Kind::Pinned, None),
             Call::Free(address, stream) => memory::free(call, address, stream),
             Call::GetDevicePointer(out, host) => call.then(|| memory::note_alias(host, out.read())),
             Call::GetPointerAttribute(attribute) if attribute != sticky::P2P_TOKENS => {
@@ -90,7 +90,8 @@ pub(crate) unsafe fn dispatch(
             Call::GetPointerAttribute(_) | Call::SetPointerAttribute => {
                 waits::may_wait(call, sticky::note_sync_memops)
             }
-            Call::CreateMemory(placement) => memory::create(call, placement),
+            Call::CreateMemory(placement, bytes) => memory::create(call, placement, bytes),
+            Call::Release => memory::release(call),
             Call::CreatePool(placement) => call
                 .then(|| sticky::note_placement((*placement).kind, Some(&(*placement).location))),
             Call::SelectPool(location, kind) => {

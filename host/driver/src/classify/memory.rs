@@ -3,10 +3,10 @@
 use std::ops::Range;
 
 use gpu_ledger_abi::{Extent, Handle, Kind, Placement, Status, status};
-use gpu_ledger_core::{CounterSet, Gap, Op};
+use gpu_ledger_core::{CounterSet, Gap, MemoryKind, Op};
 
 use super::sticky;
-use crate::record::{Intercepted, change_shared, with_thread};
+use crate::record::{Intercepted, Region, change_shared, with_thread};
 
 /// # Safety
 /// The driver has just written through the pointers in `extent`.
@@ -23,43 +23,45 @@ unsafe fn addresses(extent: Extent) -> Range<u64> {
     start..start.saturating_add(bytes as u64)
 }
 
-/// Allocates device or managed memory.
+/// Allocates memory, or pins the caller's.
 pub(super) unsafe fn alloc(
     call: Intercepted<'_>,
     extent: Extent,
     kind: Kind,
     stream: Option<Handle>,
 ) -> Status {
+    let memory = match kind {
+        Kind::Pinned => MemoryKind::Pinned,
+        Kind::Device | Kind::Managed => MemoryKind::Device,
+    };
+    let mut bytes = match extent {
+        Extent::Given(_, bytes) | Extent::At(_, bytes) => Some(bytes as u64),
+        Extent::None | Extent::Rows(..) => None,
+    };
     with_thread(|thread| {
-        let status = thread.count(call, [Op::Alloc], stream, |_| {});
-        // Even when it was captured and so not counted: the address is good from now on.
-        if status == status::SUCCESS {
-            // Stream-ordered memory belongs to no context, and outlives them all.
-            let context = stream.map_or_else(|| call.driver.current_context(), |_| Handle::NULL);
-            // SAFETY: the call succeeded.
-            let (addresses, maker) = (unsafe { addresses(extent) }, thread.id());
-            thread.cache.add_region(addresses, kind, context, maker);
+        let (status, counts) = thread.make(call, [Op::Allocate { memory, bytes }], stream);
+        // Even when it was captured and so does not count, the address is good from now on.
+        if status != status::SUCCESS {
+            return status;
+        }
+        // Stream-ordered memory belongs to no context, and outlives them all.
+        let context = stream.map_or_else(|| call.driver.current_context(), |_| Handle::NULL);
+        // SAFETY: the call succeeded.
+        let (addresses, maker) = (unsafe { addresses(extent) }, thread.id());
+        let region = thread.cache.add_region(addresses, kind, context, maker);
+        // Asked now, since a program can learn it from the pointer's attributes too.
+        if kind == Kind::Pinned
+            && let Some(device) = call.driver.device_address(region.start)
+        {
+            note_alias(region.start, device);
+        }
+        if let Extent::Rows(..) = extent {
+            bytes = Some(region.end - region.start);
+        }
+        if counts {
+            thread.record_allocation(call.name, Op::Allocate { memory, bytes }, region.id);
         }
         status
-    })
-}
-
-/// Allocates pinned host memory, or pins the caller's.
-pub(super) unsafe fn pin(call: Intercepted<'_>, extent: Extent) -> Status {
-    call.then(|| {
-        // SAFETY: the call succeeded.
-        let (addresses, maker) = (
-            unsafe { addresses(extent) },
-            with_thread(|thread| thread.id()),
-        );
-        let (host, context) = (addresses.start, call.driver.current_context());
-        change_shared()
-            .regions
-            .add(addresses, Kind::Pinned, context, maker);
-        // Asked now, since a program can learn it from the pointer's attributes too.
-        if let Some(device) = call.driver.device_address(host) {
-            note_alias(host, device);
-        }
     })
 }
 
@@ -74,9 +76,13 @@ pub(super) fn free(call: Intercepted<'_>, address: u64, stream: Option<Handle>) 
     with_thread(|thread| {
         // Found first: once the driver has it back, another thread may be given the same address.
         let region = thread.cache.span(address).region;
+        let region = region.or((address == 0).then_some(Region::NULL));
         let blocking = stream.is_none();
-        thread.count(call, [Op::Free { blocking }], stream, |thread| {
-            region.inspect(|region| thread.cache.free_region(region));
+        let op = region.map_or(Op::Free { blocking }, |region| {
+            region.deallocation(blocking)
+        });
+        thread.count(call, [op], stream, |thread| {
+            region.inspect(|region| thread.note_free(region));
             if let Some(fault) = call
                 .driver
                 .diagnostics
@@ -88,13 +94,31 @@ pub(super) fn free(call: Intercepted<'_>, address: u64, stream: Option<Handle>) 
     })
 }
 
+/// Frees an array or releases physical memory. Its size is not known, and a mapping may keep it alive.
+pub(super) fn release(call: Intercepted<'_>) -> Status {
+    with_thread(|thread| thread.count(call, [Op::Free { blocking: true }], None, |_| {}))
+}
+
 /// Creates physical memory, which may lie on the host.
-pub(super) unsafe fn create(call: Intercepted<'_>, placement: *const Placement) -> Status {
+pub(super) unsafe fn create(
+    call: Intercepted<'_>,
+    placement: *const Placement,
+    bytes: usize,
+) -> Status {
+    let (memory, bytes) = (MemoryKind::Device, Some(bytes as u64));
+    let op = Op::Allocate { memory, bytes };
     with_thread(|thread| {
-        thread.count(call, [Op::Alloc], None, |_| {
+        let (status, counts) = thread.make(call, [op], None);
+        if counts {
             // SAFETY: the driver has accepted it.
             let placement = unsafe { &*placement };
             sticky::note_placement(placement.kind, Some(&placement.location));
-        })
+            // It has no address, but needs an id.
+            let region = thread
+                .cache
+                .add_region(0..0, Kind::Device, Handle::NULL, thread.id());
+            thread.record_allocation(call.name, op, region.id);
+        }
+        status
     })
 }

@@ -48,7 +48,7 @@ unsafe fn signatures(image: Image) -> Signatures {
 pub(super) fn unload(call: Intercepted<'_>, module: Handle) -> Status {
     // Forgotten first: once the driver has it back, another thread may be given the same handle.
     change_shared().kernels.remove_module(module);
-    with_thread(|thread| thread.count(call, [Op::Free { blocking: true }], None, |_| {}))
+    with_thread(|thread| thread.count(call, [Op::Unload], None, |_| {}))
 }
 
 /// Looks up a kernel of a module, or of a library. Either can be launched.

@@ -114,6 +114,9 @@ pub(super) unsafe fn look_up(
             found.write(address.is_none().into());
         }
     }
+    if address.is_none() {
+        channel::send(&Message::NotFound(Message::clip(&name)));
+    }
     let code = match (address, found) {
         _ if is_too_new => status::INVALID_VALUE,
         (None, None) => status::NOT_FOUND,

@@ -1,6 +1,6 @@
 //! Calls that wait for the device, that may, or whose work cannot be seen.
 
-use gpu_ledger_abi::{Status, status};
+use gpu_ledger_abi::{Handle, Status, status};
 use gpu_ledger_core::{Counter, CounterSet, Gap, Op};
 
 use crate::record::{Intercepted, ThreadState, with_thread};
@@ -13,9 +13,11 @@ pub(super) fn synchronize(call: Intercepted<'_>) -> Status {
     )
 }
 
-pub(super) fn query(call: Intercepted<'_>) -> Status {
+pub(super) fn query(call: Intercepted<'_>, handle: Handle) -> Status {
     let status = call.forward();
-    with_thread(|thread| thread.note_query(status == status::NOT_READY));
+    if let status::SUCCESS | status::NOT_READY = status {
+        with_thread(|thread| thread.note_query(call.name, handle, status == status::NOT_READY));
+    }
     status
 }
 

@@ -1,13 +1,13 @@
 //! One thread's counts for one window. Only that thread writes them; the closer reads them.
 
 use std::array;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use gpu_ledger_core::{Counter, Gaps, Op, Tally, Totals};
+use gpu_ledger_core::{Counter, CounterSet, Gaps, Op, Tally, Totals};
 
 use super::kernels::MAX_KERNEL_IDS;
 use super::recording::{Signal, Signals};
-use super::sync::{AtomicBool, AtomicU64};
+use super::sync::{AtomicBool, AtomicU32, AtomicU64};
 
 struct Gauge {
     count: AtomicU64,
@@ -20,6 +20,8 @@ struct Gauge {
 pub(super) struct ThreadCounters {
     gauges: [Gauge; Counter::EVERY.len()],
     saw_device_work: AtomicBool,
+    /// The counters that the call in progress may raise.
+    in_flight: AtomicU32,
     signals: [AtomicU64; Signal::ALL.len()],
     launches_by_kernel: [AtomicU64; MAX_KERNEL_IDS],
     /// The exemption that it counts for, instead of the budget.
@@ -43,6 +45,7 @@ impl ThreadCounters {
         Self {
             gauges: array::from_fn(gauge),
             saw_device_work: AtomicBool::new(false),
+            in_flight: AtomicU32::new(0),
             signals: array::from_fn(|_| AtomicU64::new(0)),
             launches_by_kernel: array::from_fn(|_| AtomicU64::new(0)),
             exemption,
@@ -61,7 +64,7 @@ impl ThreadCounters {
                 is_within &= raise(count, amount) <= allowance.load(Relaxed);
             },
         );
-        if let Op::Launch { kernel, .. } = op {
+        if let Some((kernel, _)) = op.kernel() {
             raise(
                 &self.launches_by_kernel[kernel as usize % MAX_KERNEL_IDS],
                 1,
@@ -71,6 +74,16 @@ impl ThreadCounters {
             self.saw_device_work.store(true, Relaxed);
         }
         is_within
+    }
+
+    #[inline(always)]
+    pub(super) fn set_in_flight(&self, counters: CounterSet) {
+        self.in_flight.store(counters.mask(), Release);
+    }
+
+    /// If it is empty, the counts that are read next include every call that has begun.
+    pub(super) fn in_flight(&self) -> CounterSet {
+        CounterSet::from_mask(self.in_flight.load(Acquire)).unwrap_or(CounterSet::ALL)
     }
 
     /// Lets `counter` rise by `room` before the thread must check the whole window again.

@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 
-use gpu_ledger_abi::{Status, status};
+use gpu_ledger_abi::{Handle, Status, status};
 use gpu_ledger_channel::{self as channel, Message};
 use gpu_ledger_core::{CounterSet, Gap};
 
@@ -10,6 +10,7 @@ use super::intercepted::take_explanation;
 use super::local::with_thread;
 use super::recording::Signal;
 use super::shared::shared;
+use super::thread::ThreadState;
 use crate::backend::{self, CallError};
 
 thread_local! {
@@ -30,19 +31,21 @@ pub(crate) fn note_failure(call: &'static str, code: Status) -> Status {
     }
     let driver = backend::driver(false);
     let mut error = driver.error(call, code);
-    error.detail = take_explanation().or(error.detail);
+    let explanation = take_explanation();
+    let is_limitation = explanation.is_none()
+        && driver
+            .diagnostics
+            .is_some_and(|simulator| simulator.lacked_a_feature());
+    error.detail = explanation.or(error.detail);
     with_thread(|thread| {
         thread.signal(Signal::FailedCalls, 1);
         if error.is_device_fault() {
             thread.record_gap(call, Gap::DeviceFault, CounterSet::ALL, &error.to_string());
         }
+        if is_limitation {
+            note_refusal(thread, &error, driver.current_context());
+        }
     });
-    if let Some(detail) = &error.detail
-        && driver.diagnostics.is_some()
-        && code == status::NO_BINARY_FOR_GPU
-    {
-        channel::send(&Message::CannotAudit(Message::clip(detail)));
-    }
     let connection = channel::connection();
     if connection.is_some() && !error.is_device_fault() {
         channel::send(&Message::Failed(Message::clip(&error.to_string())));
@@ -54,6 +57,22 @@ pub(crate) fn note_failure(call: &'static str, code: Status) -> Status {
     } else {
         status::UNKNOWN
     }
+}
+
+/// A program may skip its work after a refusal, then or later. So the gap holds for the rest of the
+/// thread and of the context, and under `gpu-ledger run` for the whole process.
+fn note_refusal(thread: &mut ThreadState, error: &CallError, context: Handle) {
+    let (gap, counters, detail) = (Gap::SimulatorRefused, CounterSet::ALL, error.to_string());
+    thread.record_gap(error.call, gap, counters, &detail);
+    channel::send(&Message::ProcessGap {
+        gap,
+        counters,
+        detail: Message::clip(&detail),
+    });
+    if context != Handle::NULL {
+        shared().refusals.entry(context).or_insert(detail.clone());
+    }
+    thread.refusal.get_or_insert(detail);
 }
 
 /// Leaves a gap in every open window, since the accounting of `call` broke off.

@@ -21,11 +21,15 @@ use gpu_ledger_abi::{Handle, Kind};
 use gpu_ledger_core::CounterSet;
 
 use super::kernels::Kernel;
-use super::regions::Region;
+use super::regions::{Region, Regions};
 use super::shared::{SharedState, StickyFlags, change_shared, shared, version};
+use super::window::OpenWindow;
 
 /// A list that reaches this length starts afresh, so that an insertion stays cheap.
 const MAX_ENTRIES: usize = 1024;
+/// A kernel that is given an address this near to host memory may be meant to reach into it, as it is
+/// with the end of a buffer, or with a base for indices that start at 1.
+const HOST_MARGIN: u64 = 64 << 10;
 const HINTS: usize = 256;
 
 static ENABLED: AtomicBool = AtomicBool::new(true);
@@ -47,6 +51,8 @@ pub(crate) struct Span {
     pub(crate) last: u64,
     /// `None` in a hole.
     pub(crate) region: Option<Region>,
+    /// Whether it is pinned or managed memory, or the part of a hole that lies next to that.
+    pub(super) is_near_host: bool,
     /// Whether the shared state knows that this thread has used it on the device.
     pub(super) use_is_reported: bool,
     /// The counters of this thread's copies of it that the shared state knows of.
@@ -60,9 +66,33 @@ impl Span {
             first,
             last,
             region: found.ok(),
+            is_near_host: found.is_ok_and(|region| region.kind != Kind::Device),
             use_is_reported: false,
             reported_copies: CounterSet::EMPTY,
         }
+    }
+
+    fn around(address: u64, regions: &Regions) -> Self {
+        let mut span = Self::of(regions.find(address));
+        if span.region.is_none() {
+            let is_host = |neighbour: Option<u64>| {
+                neighbour.is_some_and(|at| Self::of(regions.find(at)).is_near_host)
+            };
+            // The addresses of the hole that lie in neither margin.
+            let first = span
+                .first
+                .saturating_add(HOST_MARGIN * u64::from(is_host(span.first.checked_sub(1))));
+            let last = span
+                .last
+                .saturating_sub(HOST_MARGIN * u64::from(is_host(span.last.checked_add(1))));
+            span.is_near_host = !(first..=last).contains(&address);
+            match (address < first, address > last) {
+                (true, _) => span.last = span.last.min(first - 1),
+                (_, true) => span.first = span.first.max(last + 1),
+                _ => (span.first, span.last) = (first, last),
+            }
+        }
+        span
     }
 
     #[inline(always)]
@@ -173,7 +203,7 @@ impl ThreadCache {
         {
             return index;
         }
-        let span = Span::of(shared().regions.find(address));
+        let span = Span::around(address, &shared().regions);
         let index = self.evict(span.first, span.last);
         insert(&mut self.spans, index, span)
     }
@@ -194,18 +224,23 @@ impl ThreadCache {
         kind: Kind,
         context: Handle,
         maker: u64,
-    ) {
+    ) -> Region {
         let mut shared = change_shared();
         let region = shared.regions.add(addresses, kind, context, maker);
         if let Some(index) = self.patch(&shared, &region) {
             insert(&mut self.spans, index, Span::of(Ok(region)));
         }
+        region
     }
 
-    /// Removes a region from the shared state.
-    pub(crate) fn free_region(&mut self, region: &Region) {
+    /// Removes a region from the shared state; see [`SharedState::free`].
+    pub(super) fn free_region(
+        &mut self,
+        region: &Region,
+        covers: impl Fn(&Arc<OpenWindow>) -> bool,
+    ) {
         let mut shared = change_shared();
-        shared.free(region);
+        shared.free(region, covers);
         self.patch(&shared, region);
     }
 

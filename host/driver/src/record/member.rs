@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use gpu_ledger_abi::Handle;
-use gpu_ledger_core::{CounterSet, Direction, Gap, Gaps, Op, Wait};
+use gpu_ledger_core::{CounterSet, Direction, Gap, Gaps, MemoryKind, Op, Wait};
 
 use super::counters::ThreadCounters;
 use super::recording::Signal;
@@ -56,7 +56,10 @@ impl Member {
         self.window
             .record(&self.counters, call, op, trusts_allowance);
         match op {
-            Op::Alloc => self.allocated_since_launch = true,
+            Op::Allocate {
+                memory: MemoryKind::Device,
+                ..
+            } => self.allocated_since_launch = true,
             Op::Launch { .. } if self.allocated_since_launch => {
                 self.allocated_since_launch = false;
                 self.counters.signal(Signal::LaunchesAfterAlloc, 1);

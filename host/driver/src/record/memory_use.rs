@@ -3,7 +3,6 @@
 
 use std::sync::Arc;
 
-use gpu_ledger_abi::Kind;
 use gpu_ledger_core::{Budget, Counter, CounterSet, Direction, Gap, Op};
 
 use super::kernels::Word;
@@ -19,6 +18,38 @@ use crate::backend::Driver;
 const FIRST_ADDRESS: u64 = 4096;
 
 impl ThreadState {
+    /// Records the allocation `op` of the region `id`, after its call was [made](Self::make).
+    pub(crate) fn record_allocation(&mut self, name: &'static str, op: Op, id: u64) {
+        self.record(name, [op], |thread| {
+            if !matches!(
+                op,
+                Op::Allocate {
+                    bytes: None | Some(0),
+                    ..
+                }
+            ) {
+                thread
+                    .budgeted()
+                    .for_each(|member| member.window.allocate(name, op, id));
+            }
+            thread
+                .outlet
+                .iter_mut()
+                .for_each(|outlet| outlet.allocation = Some(id));
+        });
+    }
+
+    /// Forgets a region whose free is being counted.
+    pub(crate) fn note_free(&mut self, region: &Region) {
+        let members = &self.members;
+        self.cache.free_region(region, |window| {
+            (members.iter()).any(|own| Arc::ptr_eq(&own.window, window) && own.is_budgeted())
+        });
+        self.outlet
+            .iter_mut()
+            .for_each(|outlet| outlet.allocation = Some(region.id));
+    }
+
     /// Notes the copy `op` at the device address `address`.
     #[inline(always)]
     pub(crate) fn note_copy(&mut self, address: u64, op: Op) {
@@ -58,11 +89,11 @@ impl ThreadState {
         });
     }
 
-    /// Notes that device work was given `address`, and says whether that is host memory.
+    /// Notes that device work was given `address`, and says whether that is in or next to host memory.
     #[inline(always)]
     fn note_use(&mut self, address: u64) -> bool {
         let span = self.cache.span(address);
-        let is_host = matches!(span.kind(), Some(Kind::Pinned | Kind::Managed));
+        let is_host = span.is_near_host;
         if !span.use_is_reported {
             span.use_is_reported = true;
             span.region.inspect(|region| self.report_use(region));
@@ -116,7 +147,7 @@ impl ThreadState {
                 for word in 0..words {
                     let word = read(self.cache.kernel(kernel).words[word]);
                     if word >= FIRST_ADDRESS && self.note_use(word) {
-                        reach = Some("was given an address in it");
+                        reach = Some("was given an address in it, or just outside it");
                     }
                 }
             }

@@ -12,6 +12,7 @@ mod failure;
 mod fast_path;
 mod intercepted;
 mod kernels;
+mod live_bytes;
 mod local;
 #[cfg(all(test, loom))]
 mod loom_tests;
@@ -20,6 +21,7 @@ mod memory_use;
 mod options;
 mod outlet;
 mod pending;
+mod polling;
 mod recorder;
 mod recording;
 mod regions;
@@ -48,6 +50,7 @@ pub use recording::{
     KernelRecord, KernelTimes, Offender, Recording, Signal, Signals, Timeline, TimelineEntry,
     TimingError,
 };
+pub(crate) use regions::Region;
 pub use shared::parameter_list;
 pub(crate) use shared::{change_shared, drain_timers, shared};
 pub use signature::Parameter;

@@ -8,6 +8,9 @@ use super::stack_cache::StackCache;
 
 pub(super) struct Outlet {
     connection: &'static Connection,
+    thread: u32,
+    /// The region that the call being counted allocates or frees.
+    pub(super) allocation: Option<u64>,
     /// Those of the call that is being counted.
     gaps: Vec<CallGap>,
     /// If the command wants each call's line.
@@ -15,12 +18,24 @@ pub(super) struct Outlet {
 }
 
 impl Outlet {
-    pub(super) fn new(connection: &'static Connection) -> Self {
+    pub(super) fn new(connection: &'static Connection, thread: u64) -> Self {
         Self {
             connection,
+            thread: connection.unique(thread) as u32,
+            allocation: None,
             gaps: Vec::new(),
             stacks: connection.wants_callers.then(StackCache::default),
         }
+    }
+
+    pub(super) fn send_begin(&self, name: &'static str, counters: CounterSet, start: u64) {
+        let thread = self.thread;
+        send(&Message::Begin {
+            thread,
+            name,
+            counters,
+            start,
+        });
     }
 
     pub(super) fn add_gap(&mut self, gap: Gap, counters: CounterSet, detail: &str) {
@@ -56,15 +71,17 @@ impl Outlet {
             },
             _ => op,
         });
-        while ops.len() != 0 || !self.gaps.is_empty() {
-            let gaps = self.gaps.drain(..self.gaps.len().min(CallGap::MAX));
+        // Even a call with no operation sends a record, which ends its `Begin`.
+        for _ in 0..ops.len().max(1) {
             send(&Message::Record {
+                thread: self.thread,
                 name,
                 op: ops.next(),
+                allocation: self.allocation.take().map(|id| connection.unique(id)),
                 start,
                 nanos,
                 caller: caller.map(|id| connection.unique(id)),
-                gaps: gaps.collect(),
+                gaps: std::mem::take(&mut self.gaps),
             });
         }
     }

@@ -95,6 +95,9 @@ impl Recorder {
                 Some(clients.join(", "))
             });
         }
+        if let Some(refusal) = earlier_refusal() {
+            window.note_gap(Gap::SimulatorRefused, CounterSet::ALL, || Some(refusal));
+        }
         let mut recording = self.finish();
         // After the timer's waits, which would else find nothing left to wait for.
         if let Some(fault) = lock(&window.pending).finish() {
@@ -133,6 +136,15 @@ impl Recorder {
         }
         recording
     }
+}
+
+/// What the simulator has refused this thread or its context.
+fn earlier_refusal() -> Option<String> {
+    with_thread(|thread| thread.refusal.clone()).or_else(|| {
+        let is_any = !shared().refusals.is_empty();
+        let context = is_any.then(|| backend::driver(false).current_context())?;
+        shared().refusals.get(&context).cloned()
+    })
 }
 
 fn add_times(recording: &mut Recording, times: Results) {

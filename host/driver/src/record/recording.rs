@@ -74,6 +74,20 @@ impl Offender {
     /// How many are kept for each counter.
     pub const KEPT_PER_COUNTER: usize = 8;
 
+    /// The call that this thread is making.
+    pub(super) fn here(call: &'static str, op: Op, counters: CounterSet) -> Self {
+        let stack = caller::walk_stack()
+            .into_iter()
+            .map(|frame| frame.address)
+            .collect();
+        Self {
+            call,
+            op,
+            counters,
+            stack,
+        }
+    }
+
     /// Where the program made it. This reads the program's debug information.
     pub fn caller(&self) -> Option<Arc<Caller>> {
         caller::find(self.stack.iter().copied())

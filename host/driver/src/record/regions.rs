@@ -1,9 +1,11 @@
 //! The memory that the driver has handed out or pinned, by address.
 
+use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use gpu_ledger_abi::{Handle, Kind};
+use gpu_ledger_core::{Allocated, MemoryKind, Op};
 
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Region {
@@ -17,13 +19,38 @@ pub(crate) struct Region {
     pub(crate) maker: u64,
 }
 
+impl Region {
+    /// What a free of the null pointer frees.
+    pub(crate) const NULL: Self = Self {
+        start: 0,
+        end: 0,
+        kind: Kind::Device,
+        id: 0,
+        context: Handle::NULL,
+        maker: 0,
+    };
+
+    /// The operation that frees it. Each window decides for itself where it was allocated.
+    pub(crate) fn deallocation(&self, blocking: bool) -> Op {
+        Op::Deallocate {
+            memory: match self.kind {
+                Kind::Pinned => MemoryKind::Pinned,
+                Kind::Device | Kind::Managed => MemoryKind::Device,
+            },
+            bytes: Some(self.end - self.start),
+            allocated: Allocated::Outside,
+            blocking,
+        }
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct Regions {
     by_start: BTreeMap<u64, Region>,
     /// The id and the start of each pinned region, to find its aliases by.
     pinned: BTreeSet<(u64, u64)>,
     managed: usize,
-    last_id: u64,
+    pub(super) last_id: u64,
 }
 
 impl Regions {
@@ -93,8 +120,10 @@ impl Regions {
             while let Some(&(_, start)) = self.pinned.range(aliases.clone()).next() {
                 self.take(start);
             }
-        } else if (self.by_start.get(&region.start)).is_some_and(|found| found.id == region.id) {
-            self.take(region.start);
+        } else if let Entry::Occupied(found) = self.by_start.entry(region.start)
+            && found.get().id == region.id
+        {
+            self.managed -= usize::from(found.remove().kind == Kind::Managed);
         }
     }
 

@@ -19,6 +19,8 @@ pub(crate) struct SharedState {
     pub(crate) regions: Regions,
     pub(crate) kernels: Kernels,
     pub(crate) sticky: StickyFlags,
+    /// By context, the first work that the simulator refused there and a GPU would have done.
+    pub(super) refusals: FxHashMap<Handle, String>,
     windows: Vec<WindowMemory>,
 }
 
@@ -125,6 +127,7 @@ impl SharedState {
     }
 
     pub(super) fn open(&mut self, window: Arc<OpenWindow>) {
+        lock(&window.live).newest_before = self.regions.last_id;
         self.windows.push(WindowMemory {
             window,
             // So that a window's first calls do not allocate.
@@ -138,24 +141,32 @@ impl SharedState {
             .retain(|open| !Arc::ptr_eq(&open.window, window));
     }
 
-    /// Forgets a region.
-    pub(super) fn free(&mut self, region: &Region) {
+    /// Forgets a region, which a thread in the windows that `covers` picks has freed.
+    pub(super) fn free(&mut self, region: &Region, covers: impl Fn(&Arc<OpenWindow>) -> bool) {
         self.regions.remove(region);
         for open in &mut self.windows {
             open.uses.remove(&region.id);
+            lock(&open.window.live).free(
+                region.deallocation(false),
+                region.id,
+                covers(&open.window),
+            );
         }
     }
 
-    /// Forgets all that was destroyed with a context.
-    pub(crate) fn remove_context(&mut self, context: Handle) {
+    /// Forgets the kernels of a context that was destroyed, and returns its regions, to be freed.
+    pub(crate) fn remove_context(&mut self, context: Handle) -> Vec<Region> {
+        self.kernels.remove_context(context);
+        self.refusals.remove(&context);
+        let mut ids = FxHashSet::default();
         let owned = self
             .regions
             .iter()
             .filter(|region| region.context == context);
-        for region in Vec::from_iter(owned.copied()) {
-            self.free(&region);
-        }
-        self.kernels.remove_context(context);
+        owned
+            .filter(|region| ids.insert(region.id))
+            .copied()
+            .collect()
     }
 
     /// Notes a call on `region`. For each window, `role` says whether the call is that window's own

@@ -3,6 +3,9 @@
 //! Two stacks are the same if they end at the same address and hold the same return addresses. A walk
 //! notes the slot in which each return address lies, up to the caller's frame. The slots form a tree:
 //! the address in one determines the frame above it, and so which slot to read next.
+//!
+//! A frame whose size varies, by `alloca`, can make a slot stale, and a call is then blamed on the line
+//! of an earlier one. Counts never depend on this.
 
 use rustc_hash::FxHashMap;
 

@@ -7,7 +7,7 @@ use std::sync::PoisonError;
 
 #[cfg(all(test, loom))]
 use loom::sync as primitives;
-pub(crate) use primitives::atomic::{AtomicBool, AtomicU64};
+pub(crate) use primitives::atomic::{AtomicBool, AtomicU32, AtomicU64};
 pub(crate) use primitives::{Mutex, MutexGuard};
 
 thread_local! {

@@ -5,13 +5,14 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use gpu_ledger_abi::{Handle, Status, status};
 use gpu_ledger_channel::{self as channel, Message, monotonic_nanos};
-use gpu_ledger_core::{CounterSet, Direction, Gap, Op};
+use gpu_ledger_core::{Counter, CounterSet, Direction, Gap, Op};
 
 use super::counters::ThreadCounters;
 use super::fast_path::{self, ThreadCache};
 use super::intercepted::Intercepted;
 use super::member::Member;
 use super::outlet::Outlet;
+use super::polling::Polling;
 use super::recording::Signal;
 use super::shared::shared;
 use super::window::OpenWindow;
@@ -35,7 +36,22 @@ pub(crate) struct ThreadState {
     began: u64,
     /// The queries in a row that found work unfinished.
     pub(super) query_run: u64,
+    polling: Polling,
+    /// The first work that the simulator refused this thread, and a GPU would have done.
+    pub(super) refusal: Option<String>,
     id: u64,
+}
+
+/// What a call that never returns may have raised, its gaps included.
+#[inline(always)]
+fn may_raise(ops: &[Op]) -> CounterSet {
+    match ops {
+        [] | [Op::Sync] => Counter::Syncs.into(),
+        _ => CounterSet::OBSERVED.union(CounterSet::of(&[
+            Counter::MetadataCalls,
+            Counter::MetadataBytes,
+        ])),
+    }
 }
 
 /// Making a call.
@@ -50,6 +66,8 @@ impl ThreadState {
             trusts_allowances: true,
             began: 0,
             query_run: 0,
+            polling: Polling::new(),
+            refusal: None,
             id: 0,
         }
     }
@@ -69,20 +87,46 @@ impl ThreadState {
         stream: Option<Handle>,
         after: impl FnOnce(&mut Self),
     ) -> Status {
-        let status = if self.has_hooks {
-            std::hint::cold_path();
-            match self.forward_with_hooks(call, { ops }.as_ref(), stream) {
-                Some(status) => status,
-                // A captured call only describes work. It runs, if ever, when its graph is launched.
-                None => return call.forward(),
-            }
-        } else {
-            call.forward()
-        };
-        if status == status::SUCCESS {
+        let (status, counts) = self.make(call, ops, stream);
+        if counts {
             self.record(call.name, ops, after);
         }
         status
+    }
+
+    /// The first half of [`count`](Self::count). If it says that the call counts, the caller must
+    /// [`record`](Self::record) it; until then a window that closes has a gap.
+    #[inline(always)]
+    pub(crate) fn make(
+        &mut self,
+        call: Intercepted<'_>,
+        ops: impl Ops,
+        stream: Option<Handle>,
+    ) -> (Status, bool) {
+        self.polling.reset();
+        self.set_in_flight(may_raise(ops.as_ref()));
+        let status = if self.has_hooks {
+            std::hint::cold_path();
+            self.forward_with_hooks(call, { ops }.as_ref(), stream)
+        } else {
+            Some(call.forward())
+        };
+        if status == Some(status::SUCCESS) {
+            return (status::SUCCESS, true);
+        }
+        self.abandon(call.name);
+        // A captured call only describes work. It runs, if ever, when its graph is launched.
+        (status.unwrap_or_else(|| call.forward()), false)
+    }
+
+    #[inline(always)]
+    fn set_in_flight(&self, counters: CounterSet) {
+        (self.members.iter()).for_each(|member| member.counters.set_in_flight(counters));
+    }
+
+    #[cold]
+    fn abandon(&mut self, name: &'static str) {
+        self.record(name, [], |_| {});
     }
 
     /// Denies or times the call, as its windows ask. `None` if its stream is being captured.
@@ -101,6 +145,8 @@ impl ThreadState {
             return Some(call.refuse(status::NOT_PERMITTED, reason));
         }
         self.began = monotonic_nanos();
+        (self.outlet.iter())
+            .for_each(|outlet| outlet.send_begin(call.name, may_raise(ops), self.began));
         let (&[Op::Launch { kernel, .. }], Some(stream)) = (ops, stream) else {
             return Some(call.forward());
         };
@@ -121,7 +167,7 @@ impl ThreadState {
     /// Why a window denies the call, if any does.
     fn deny(&self, name: &'static str, ops: &[Op]) -> Option<String> {
         // A refused free would only leak: it comes from a `Drop`, which ignores errors.
-        if matches!(ops, [Op::Free { .. }]) {
+        if matches!(ops, [Op::Free { .. } | Op::Deallocate { .. } | Op::Unload]) {
             return None;
         }
         let mut reason = None;
@@ -137,8 +183,14 @@ impl ThreadState {
         reason
     }
 
+    /// Counts a call that has succeeded.
     #[inline(always)]
-    fn record(&mut self, name: &'static str, ops: impl Ops, after: impl FnOnce(&mut Self)) {
+    pub(crate) fn record(
+        &mut self,
+        name: &'static str,
+        ops: impl Ops,
+        after: impl FnOnce(&mut Self),
+    ) {
         after(self);
         for &op in ops.as_ref() {
             telemetry::observe(op);
@@ -146,6 +198,7 @@ impl ThreadState {
                 member.record(name, op, self.trusts_allowances);
             }
         }
+        self.set_in_flight(CounterSet::EMPTY);
         if self.has_hooks {
             std::hint::cold_path();
             self.publish(name, { ops }.as_ref());
@@ -176,7 +229,7 @@ impl ThreadState {
     }
 
     /// Records a gap of a call that was not counted.
-    pub(crate) fn record_gap(
+    pub(super) fn record_gap(
         &mut self,
         name: &'static str,
         gap: Gap,
@@ -203,7 +256,11 @@ impl ThreadState {
     }
 
     /// Notes a query of a stream or an event.
-    pub(crate) fn note_query(&mut self, unfinished: bool) {
+    pub(crate) fn note_query(&mut self, name: &'static str, handle: Handle, unfinished: bool) {
+        if self.polling.query(handle, unfinished) {
+            self.began = monotonic_nanos();
+            self.record(name, [Op::Poll], |_| {});
+        }
         self.query_run = if unfinished { self.query_run + 1 } else { 0 };
         if unfinished {
             self.signal(Signal::LongestQueryRun, self.query_run);
@@ -238,7 +295,7 @@ impl ThreadState {
         static NEXT_ID: AtomicU64 = AtomicU64::new(1);
         if self.id == 0 {
             self.id = NEXT_ID.fetch_add(1, Relaxed);
-            self.outlet = channel::connection().map(Outlet::new);
+            self.outlet = channel::connection().map(|connection| Outlet::new(connection, self.id));
         }
         let shared = shared();
         self.cache.reset(&shared);
@@ -261,7 +318,7 @@ impl ThreadState {
         self.members.iter().map(|member| &member.window)
     }
 
-    fn budgeted(&self) -> impl Iterator<Item = &Member> {
+    pub(super) fn budgeted(&self) -> impl Iterator<Item = &Member> {
         self.members.iter().filter(|member| member.is_budgeted())
     }
 
@@ -289,6 +346,7 @@ impl ThreadState {
                 None => {
                     self.members.push(Member::new(window));
                     self.query_run = 0;
+                    self.polling.reset();
                     self.cache.invalidate();
                 }
             }

@@ -10,11 +10,11 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use gpu_ledger_channel::monotonic_nanos;
-use gpu_ledger_core::{CUT_MARK, Counter, CounterSet, Gap, Op, Totals};
+use gpu_ledger_core::{CUT_MARK, Counter, CounterSet, Gap, Gaps, Op, Tally, Totals};
 
-use super::caller;
 use super::contents::Contents;
 use super::counters::ThreadCounters;
+use super::live_bytes::LiveBytes;
 use super::options::Options;
 use super::pending::PendingLaunches;
 use super::recording::{Offender, Recording, TimelineEntry};
@@ -32,6 +32,7 @@ pub(super) struct OpenWindow {
     pub(super) timer: Option<Mutex<Timer>>,
     pub(super) contents: Option<Mutex<Contents>>,
     pub(super) pending: Mutex<PendingLaunches>,
+    pub(super) live: Mutex<LiveBytes>,
     /// The windows that covered its thread when it was opened.
     enclosing: Vec<Weak<Self>>,
     opened: u64,
@@ -58,6 +59,7 @@ impl OpenWindow {
             timer: options.time_kernels.then(Mutex::default),
             contents: options.hash_contents.then(Mutex::default),
             pending: Mutex::default(),
+            live: Mutex::default(),
             enclosing,
             opened: monotonic_nanos(),
             after_download: AtomicBool::new(options.after_download),
@@ -129,12 +131,25 @@ impl OpenWindow {
         state.divide_room(&self.options);
     }
 
+    /// Counts the live bytes of the allocation `op`, which is the region `id`.
+    pub(super) fn allocate(&self, call: &'static str, op: Op, id: u64) {
+        if lock(&self.live).allocate(call, op, id, &self.options.budget) {
+            lock(&self.state).blame(call, op, Counter::PeakBytes.into());
+        }
+    }
+
     /// In deny mode: if `ops` would cross a maximum, records the attempt and returns those counters.
     pub(super) fn deny(&self, call: &'static str, ops: &[Op]) -> Option<CounterSet> {
         let &first = ops.first().filter(|_| self.options.deny)?;
-        let attempt = totals_of(ops, self.after_download.load(Relaxed));
+        let (live, peak_rise) = {
+            let live = lock(&self.live);
+            (live.totals(), live.peak_rise(ops))
+        };
+        let attempt =
+            totals_of(ops, self.after_download.load(Relaxed)).plus(Counter::PeakBytes, peak_rise);
         let mut state = lock(&self.state);
-        let beyond = self.beyond(&state.totals().saturating_add(attempt), &attempt);
+        let totals = state.totals().saturating_add(live).saturating_add(attempt);
+        let beyond = self.beyond(&totals, &attempt);
         if beyond.is_empty() {
             return None;
         }
@@ -193,15 +208,35 @@ impl OpenWindow {
     }
 
     pub(super) fn totals(&self) -> Totals {
-        lock(&self.state).totals()
+        let live = lock(&self.live).totals();
+        lock(&self.state).totals().saturating_add(live)
     }
 
     /// Ends the counting, and returns the recording with the launches of each kernel id.
     pub(super) fn close(&self) -> (Recording, BTreeMap<u32, u64>) {
         self.closed.store(true, Relaxed);
-        let mut state = std::mem::take(&mut *lock(&self.state));
+        let (mut state, unfinished) = {
+            let mut state = lock(&self.state);
+            // Under the lock, so that a call which has ended has also left its gaps.
+            let calls = state.budgeted().map(|counters| counters.in_flight());
+            let unfinished = calls.fold(CounterSet::EMPTY, CounterSet::union);
+            (std::mem::take(&mut *state), unfinished)
+        };
+        if !unfinished.is_empty() {
+            let detail =
+                "a call on another thread had not returned; wait for that thread before the close";
+            state
+                .recording
+                .note_gap(Gap::LostRecords, unfinished, || Some(detail.into()));
+        }
         for counters in std::mem::take(&mut state.threads) {
             state.absorb(&counters);
+        }
+        let live = std::mem::take(&mut *lock(&self.live));
+        let totals = live.totals();
+        (state.recording.tally).merge(&Tally::from_parts(totals, Gaps::NONE, false));
+        if totals.retained_bytes > self.options.budget.limit(Counter::RetainedBytes).max {
+            state.recording.offenders.extend(live.into_offenders());
         }
         state.recording.ends_after_download = self.after_download.load(Relaxed);
         (state.recording, state.launches)
@@ -255,13 +290,9 @@ impl State {
             .members()
             .any(|counter| self.wants_offender(counter))
         {
-            let stack = caller::walk_stack().into_iter().map(|frame| frame.address);
-            self.recording.offenders.push(Offender {
-                call,
-                op,
-                counters,
-                stack: stack.collect(),
-            });
+            self.recording
+                .offenders
+                .push(Offender::here(call, op, counters));
         }
     }
 
