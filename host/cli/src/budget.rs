@@ -1,10 +1,12 @@
-//! `gpu-ledger budget`: the tightest budget that a good run meets.
+//! `gpu-ledger budget`: a budget that a good run meets, and warnings on what it cannot hold.
 
+use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use gpu_ledger_report::BudgetFile;
+use gpu_ledger_report::printable;
+use gpu_ledger_report::source::Draft;
 
 use crate::inputs::Inputs;
 use crate::output;
@@ -19,9 +21,9 @@ pub(crate) struct Args {
     #[arg(short, long = "window", value_name = "PATTERN")]
     windows: Vec<String>,
 
-    /// Take the first N occurrences of each window as warm-up
-    #[arg(long, value_name = "N", default_value_t = 0)]
-    skip: u64,
+    /// Take the first N occurrences of each window as warm-up [default: those that do more than the rest]
+    #[arg(long, value_name = "N")]
+    skip: Option<u64>,
 
     /// Write the budget to this file, whole or not at all
     #[arg(short, long, value_name = "FILE")]
@@ -33,7 +35,13 @@ pub(crate) fn run(args: &Args) -> Result<ExitCode> {
     let path = args.output.as_deref().filter(|path| *path != "-");
     output::prepare(path, inputs.paths())?;
     let patterns = Vec::from_iter(args.windows.iter().map(String::as_str));
-    let text = BudgetFile::tightest(inputs.read(0, &patterns)?, &patterns, args.skip)?;
-    output::write(path, |out| out.write_all(text.as_bytes()))?;
+    let run = inputs.read(0, &patterns)?;
+    let notes = run.notes.clone();
+    let draft = Draft::new(run, &patterns, args.skip)?;
+    output::write(path, |out| out.write_all(draft.text.as_bytes()))?;
+    for warning in notes.iter().chain(&draft.warnings) {
+        // The budget is written, so a closed standard error is no failure.
+        _ = writeln!(io::stderr(), "warning: {}", printable(warning));
+    }
     Ok(ExitCode::SUCCESS)
 }

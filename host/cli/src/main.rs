@@ -32,7 +32,7 @@ enum Command {
     Run(run::Args),
     /// Audit PyTorch traces, Nsight Systems exports, firmware captures or saved reports
     Check(check::Args),
-    /// Print the tightest budget that a good run meets
+    /// Print a budget that a good run meets, and one more wait or download breaks
     Budget(budget::Args),
     /// Show what changed between two runs, by window, counter and kernel
     Diff(diff::Args),

@@ -6,7 +6,7 @@
 use std::cmp::Reverse;
 use std::sync::Arc;
 
-use gpu_ledger_core::{Counter, CounterSet, Gap, MemoryKind, Op, Tally, Wait};
+use gpu_ledger_core::{Counter, CounterSet, Gap, Gaps, MemoryKind, Op, Tally, Totals, Wait};
 
 use crate::allocations::LiveAllocations;
 use crate::compact::{Cause, CompactWindow, Site, SiteCount};
@@ -104,6 +104,15 @@ impl Accumulator {
         }
         self.window.tally.merge(&alone);
         self.describe(op, name);
+    }
+
+    /// Adds to one counter, for a record that stands for several operations.
+    pub fn raise(&mut self, counter: Counter, amount: u64) {
+        let mut totals = Totals::ZERO;
+        totals.raise(counter, amount);
+        self.window
+            .tally
+            .merge(&Tally::from_parts(totals, Gaps::NONE, false));
     }
 
     /// Counts a query that found work unfinished, and is the `streak`th in a row on its thread.

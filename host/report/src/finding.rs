@@ -3,7 +3,11 @@
 use gpu_ledger_core::{Totals, Unit};
 use serde::{Deserialize, Serialize};
 
-use crate::words::human;
+use crate::pattern::{Numbers, pattern_of};
+use crate::words::{counted, human};
+
+/// This many queries in a row are a spin.
+pub const SPIN_QUERIES: u64 = 100;
 
 /// Raw counts behind the findings. A source fills what it can see, and leaves the rest at 0.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -22,6 +26,14 @@ pub struct Signals {
     pub repeated_upload_bytes: u64,
     /// Uploads of bytes that had been downloaded.
     pub echoed_uploads: u64,
+    /// On the last occurrence of a pattern whose occurrences each end with a download: how often the
+    /// next one's launch followed that. It belongs to the pattern, and is not merged.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub round_trips_between_occurrences: u64,
+}
+
+fn is_zero(count: &u64) -> bool {
+    *count == 0
 }
 
 impl Signals {
@@ -45,7 +57,7 @@ impl Signals {
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum FindingKind {
-    /// Two or more round trips.
+    /// Two or more round trips, or one from each occurrence of a window into the next.
     DownloadInLoop,
     /// The same bytes were uploaded again.
     RepeatedUpload,
@@ -73,6 +85,24 @@ pub struct Finding {
     pub remedy: &'static str,
 }
 
+const KEEP_ON_DEVICE: &str = "keep the value on the device, or read it once in many steps";
+
+/// The finding on the pattern of the window `name`, if its signals have one.
+pub(crate) fn between_occurrences(name: &str, signals: &Signals) -> Option<Finding> {
+    let count = signals.round_trips_between_occurrences;
+    (count != 0).then(|| Finding {
+        kind: FindingKind::DownloadInLoop,
+        count,
+        message: format!(
+            "a download sits inside a launch loop: each \"{}\" ends with one, and the next one's launch \
+             follows ({})",
+            pattern_of(name, Numbers::None),
+            counted(count, "round trip")
+        ),
+        remedy: KEEP_ON_DEVICE,
+    })
+}
+
 /// The findings that follow from a window's counts.
 pub(crate) fn findings(totals: &Totals, signals: &Signals) -> Vec<Finding> {
     use FindingKind::*;
@@ -84,7 +114,7 @@ pub(crate) fn findings(totals: &Totals, signals: &Signals) -> Vec<Finding> {
             totals.round_trips,
             2,
             "a download sits inside a launch loop",
-            "keep the value on the device, or read it once in many steps",
+            KEEP_ON_DEVICE,
         ),
         (
             RepeatedUpload,
@@ -117,7 +147,7 @@ pub(crate) fn findings(totals: &Totals, signals: &Signals) -> Vec<Finding> {
         (
             SpinningOnQuery,
             signals.longest_query_run,
-            100,
+            SPIN_QUERIES,
             "the host spins on a query",
             "wait on the event or stream, or have the next stream wait for the event",
         ),

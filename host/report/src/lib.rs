@@ -31,7 +31,9 @@ mod diff;
 mod finding;
 mod json;
 mod kernel;
+mod occurrences;
 mod part;
+mod pattern;
 mod ranks;
 mod render;
 mod report;
@@ -56,7 +58,9 @@ pub use words::printable;
 #[doc(hidden)]
 pub mod source {
     pub use crate::accumulator::{Accumulator, Call};
+    pub use crate::budget_file::Draft;
     pub use crate::cap::WindowCap;
     pub use crate::compact::{CompactWindow, Compactor, Interner, Site};
     pub use crate::decode::decoded;
+    pub use crate::finding::SPIN_QUERIES;
 }

@@ -5,7 +5,7 @@ use std::borrow::{Borrow, Cow};
 use gpu_ledger_core::{Assessment, Budget, Counter, Gap, Tally, Totals, Verdict};
 
 use crate::compact::CompactWindow;
-use crate::{KernelStats, Span, WindowReport};
+use crate::{KernelStats, Signals, Span, WindowReport};
 
 /// Code that visits every window reads it through this, and expands only those that it shows.
 #[derive(Clone, Copy)]
@@ -39,6 +39,7 @@ impl<'a> Part<'a> {
         budget: Option<&'a Budget> = window.budget.as_ref().map(Borrow::borrow);
         source_verdict: Option<Verdict> = window.source_verdict;
         kernels: &'a [KernelStats] = &window.kernels;
+        signals: &'a Signals = &window.signals;
         expected: Option<Verdict> = window.expected;
     }
 
@@ -73,14 +74,19 @@ impl<'a> Part<'a> {
 
     /// Its name, with what distinguishes it from others of that name.
     pub(crate) fn label(self) -> String {
+        self.label_in(self.process().map(|pid| format!("pid {pid}")), self.rank())
+    }
+
+    /// Its label, with these words for its process and its rank.
+    pub(crate) fn label_in(self, process: Option<String>, rank: Option<&str>) -> String {
         let mut label = self.name().to_owned();
         if self.occurrence() > 1 {
             label += &format!(" [{}]", self.occurrence());
         }
-        if let Some(process) = self.process() {
-            label += &format!(" (pid {process})");
+        if let Some(process) = process {
+            label += &format!(" ({process})");
         }
-        if let Some(rank) = self.rank() {
+        if let Some(rank) = rank {
             label += &format!(" in {rank}");
         }
         label

@@ -57,6 +57,9 @@ pub struct MissingWindow {
     pub pattern: String,
     /// The rank that lacks it, in a report of several.
     pub rank: Option<String>,
+    /// The first process whose occurrences were all warm-ups, in a run of several.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub process: Option<u64>,
     /// How many occurrences there were, all of them warm-ups.
     pub skipped: u64,
     /// The most similar name that did occur.

@@ -9,7 +9,7 @@ use gpu_ledger_core::{
 };
 use serde::{Deserialize, Serialize};
 
-use crate::finding::findings;
+use crate::finding::{between_occurrences, findings};
 use crate::{CallSite, Finding, KernelStats, Signals, Span, Timeline, kernel};
 
 /// The trace structs that a window filled.
@@ -142,7 +142,9 @@ impl WindowReport {
 
     /// What looks wasteful, regardless of the budget.
     pub fn findings(&self) -> Vec<Finding> {
-        findings(self.tally.totals(), &self.signals)
+        let mut found = findings(self.tally.totals(), &self.signals);
+        found.extend(between_occurrences(&self.name, &self.signals));
+        found
     }
 
     /// The known call sites that raised `counter`, in the order in which they were added.

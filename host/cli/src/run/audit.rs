@@ -220,6 +220,7 @@ impl Audit {
         {
             windows.iter_mut().for_each(|window| window.process = None);
         }
+        report.find_round_trips_between_occurrences();
         budgets.inspect(|budgets| budgets.apply(&mut report));
         report
     }

@@ -1,6 +1,6 @@
 //! Giving each part of a report its budget.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use gpu_ledger_core::{Budget, Counter, Gap, Limit, Tally};
 use wildmatch::WildMatch;
@@ -31,8 +31,8 @@ impl BudgetFile {
                 .iter()
                 .map(|rule| matcher(&rule.pattern, rule.skip)),
         );
-        // For each pattern and rank, its warm-ups and whether it has any other occurrence.
-        let mut seen = HashMap::<_, (u64, bool)>::new();
+        // For each pattern, rank and process, its warm-ups and whether it has any other occurrence.
+        let mut seen = HashMap::<_, BTreeMap<_, (u64, bool)>>::new();
         let mut names = HashMap::<_, BTreeSet<_>>::new();
         let mut shared = Interner::default();
         let terms = Vec::from_iter(report.all_windows().map(|window| {
@@ -43,8 +43,8 @@ impl BudgetFile {
             let (mut budgets, mut is_skipped) = (Vec::new(), false);
             for (rule, matcher) in self.windows.iter().zip(&mut matchers) {
                 if let Some(is_warm_up) = matcher(window) {
-                    let (skipped, is_judged) =
-                        seen.entry((&rule.pattern, window.rank())).or_default();
+                    let processes = seen.entry((&rule.pattern, window.rank())).or_default();
+                    let (skipped, is_judged) = processes.entry(window.process()).or_default();
                     *skipped += u64::from(is_warm_up);
                     *is_judged |= !is_warm_up;
                     budgets.extend((!is_warm_up).then_some(&rule.budget));
@@ -61,12 +61,18 @@ impl BudgetFile {
         let mut missing = Vec::new();
         for WindowRule { pattern, .. } in &self.windows {
             for rank in ranks.clone() {
-                if let (skipped, false) = seen.remove(&(pattern, rank)).unwrap_or_default() {
+                let processes = seen.remove(&(pattern, rank)).unwrap_or_default();
+                let never = processes.is_empty().then_some((None, (0, false)));
+                let mut processes = processes.into_iter().chain(never);
+                if let Some((process, (skipped, _))) =
+                    processes.find(|(_, (_, is_judged))| !is_judged)
+                {
                     let names = names.get(&rank).filter(|_| skipped == 0);
                     let nearest = nearest(pattern, names.into_iter().flatten().copied());
                     missing.push(MissingWindow {
                         pattern: pattern.clone(),
                         rank: rank.map(String::from),
+                        process,
                         skipped,
                         nearest: nearest.map(String::from),
                     });

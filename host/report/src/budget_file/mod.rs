@@ -5,11 +5,13 @@ mod error;
 mod load;
 mod parse;
 mod quantity;
+mod select;
 mod write;
 
 use gpu_ledger_core::Budget;
 
 pub use self::error::BudgetError;
+pub use self::write::Draft;
 
 /// The limits on a whole run, on each of its ranks, and on its windows.
 ///

@@ -1,11 +1,9 @@
-//! The tightest budget that a good run meets.
+//! Writes a budget from a good run: as tight as the next good run can be expected to meet.
 
-use std::cmp::Reverse;
-use std::collections::{HashMap, HashSet};
+use gpu_ledger_core::{Counter, CounterSet, Gap, Unit, Verdict};
+use indexmap::IndexMap;
 
-use gpu_ledger_core::{Counter, Unit, Verdict};
-
-use super::apply::matcher;
+use super::select::{GUARDED, Kind, Selection};
 use super::{BudgetError, BudgetFile};
 use crate::part::Part;
 use crate::words::human;
@@ -14,73 +12,58 @@ use crate::{Report, printable};
 /// How many kinds of window get a section when none is asked for by name.
 const MAX_SECTIONS: usize = 12;
 
+/// A written budget file.
+pub struct Draft {
+    /// Its text.
+    pub text: String,
+    /// What it cannot hold, or holds loosely, a sentence each.
+    pub warnings: Vec<String>,
+}
+
 impl BudgetFile {
-    /// The text of the tightest budget file that `run` passes, with comments. It leaves out times,
-    /// and what was not measured in full.
+    /// The text of a tight budget file that `run` passes, with comments. It leaves out times, what
+    /// was not measured in full, and totals that include warm-up work.
     ///
     /// It has a section for each of `patterns` or, with none, for the busiest kinds of window. The
     /// first `skip` occurrences of each are warm-ups.
-    pub fn tightest(mut run: Report, patterns: &[&str], skip: u64) -> Result<String, BudgetError> {
+    pub fn tightest(run: Report, patterns: &[&str], skip: u64) -> Result<String, BudgetError> {
+        Draft::new(run, patterns, Some(skip)).map(|draft| draft.text)
+    }
+}
+
+impl Draft {
+    /// As [`BudgetFile::tightest`]. With no `skip`, each pattern's warm-ups are found from its counts.
+    pub fn new(mut run: Report, patterns: &[&str], skip: Option<u64>) -> Result<Self, BudgetError> {
         let refusal = |cause| BudgetError::new(None, cause);
-        // Several files may be ranks or runs of their own, so their sum has no least number of launches.
-        let total = section(
-            "[total]",
-            "The whole run",
-            &[Part::Full(&run.total)],
-            run.ranks.is_empty(),
-        );
-        let rank = section(
-            "[rank]",
-            "Each file, on its own",
-            &Vec::from_iter(run.ranks.iter().map(Part::Full)),
-            true,
-        );
-        let mut sections = Vec::from_iter(total.into_iter().chain(rank));
-        let mut unfit = Vec::new();
-        for (index, pattern) in patterns.iter().enumerate() {
-            let section = window_section(&run, pattern, skip).map_err(|why| {
+        let mut writer = Writer {
+            run: &run,
+            skip,
+            windows: Vec::new(),
+            unfit: String::new(),
+            warnings: IndexMap::new(),
+        };
+        for pattern in patterns {
+            writer.add_window(pattern).map_err(|why| {
                 refusal(format!(
                     "the window \"{pattern}\" cannot be held to a budget: {why}"
                 ))
             })?;
-            sections.extend((!patterns[..index].contains(pattern)).then_some(section));
         }
         if patterns.is_empty() {
-            let room = sections.len() + MAX_SECTIONS;
-            // Each try scans every window, so the number of tries is bounded too.
-            for (place, pattern) in busiest_patterns(&run)
-                .iter()
-                .enumerate()
-                .take(8 * MAX_SECTIONS)
-            {
-                match window_section(&run, pattern, skip) {
-                    Ok(section) => sections.push(section),
-                    Err(why) if place < MAX_SECTIONS => {
-                        unfit.push(format!("# No section for {}, as {why}.\n", quoted(pattern)));
-                    }
-                    Err(_) => {}
-                }
-                if sections.len() == room {
-                    break;
-                }
-            }
+            writer.add_busiest_windows();
         }
-        if sections.is_empty() {
-            return Err(refusal(
-                "the run shows no device work that was measured in full, so no limit can be drawn from it".into(),
-            ));
-        }
-        sections.extend((!unfit.is_empty()).then(|| unfit.concat()));
+        let (sections, warnings) = writer.finish().ok_or_else(|| {
+            refusal("the run shows no device work that was measured in full, so no limit can be drawn from it".into())
+        })?;
         let text = format!(
-            "# The tightest budget that a good run met, written by `gpu-ledger budget`.\n\
+            "# A budget that a good run met, written by `gpu-ledger budget`.\n\
              # Evidence: {}. Times are left out, since they vary from run to run.\n\
-             # A bare value is a maximum. Check a run with: gpu-ledger check FILE --budget THIS_FILE\n\n{}",
+             # A bare value is a maximum. Check a run with: gpu-ledger check FILE --budget THIS_FILE\n\n{sections}",
             run.evidence.name(),
-            sections.join("\n")
         );
-        text.parse::<Self>()?.apply(&mut run);
+        text.parse::<BudgetFile>()?.apply(&mut run);
         match run.verdict() {
-            Some(Verdict::Pass) => Ok(text),
+            Some(Verdict::Pass) => Ok(Self { text, warnings }),
             _ => Err(refusal(
                 "this run cannot pass any budget; `gpu-ledger check` on it says why".into(),
             )),
@@ -88,113 +71,254 @@ impl BudgetFile {
     }
 }
 
-/// The section for `pattern`, or why the run would pass none.
-fn window_section(run: &Report, pattern: &str, skip: u64) -> Result<String, &'static str> {
-    if !run.kept_all(pattern) {
-        return Err("the run had more windows than were kept");
-    }
-    let judged = judged(run, pattern, skip).filter(|judged| !judged.is_empty());
-    let judged = judged.ok_or("it does not occur in every file after the warm-up")?;
-    if !judged.iter().all(|window| window.tally().saw_device_work()) {
-        return Err("an occurrence shows no device work");
-    }
-    let mut heading = format!("[window.{}]", quoted(pattern));
-    if skip > 0 {
-        heading += &format!("\nskip = {skip}");
-    }
-    let comment = format!("Each occurrence, on its own ({} seen)", judged.len());
-    section(&heading, &comment, &judged, true).ok_or("none of its counters was measured in full")
+/// How a section limits one counter.
+enum Bound {
+    Within {
+        min: u64,
+        max: u64,
+    },
+    AtLeast(u64),
+    /// It is not limited, for this reason.
+    LeftOut(&'static str),
+    /// The windows' sections limit it, and the whole grows with their number.
+    InWindows,
 }
 
-/// A pattern for each family of windows, those with the most launches first.
-fn busiest_patterns(report: &Report) -> Vec<String> {
-    let mut families: HashMap<String, (u64, Option<&str>)> = HashMap::new();
-    for window in report.all_windows() {
-        let (launches, only_name) = families
-            .entry(window.family())
-            .or_insert((0, Some(window.name())));
-        *launches = launches.saturating_add(window.tally().totals().launches);
-        *only_name = only_name.filter(|name| *name == window.name());
-    }
-    let mut patterns: Vec<_> = families
-        .into_iter()
-        // A number that never changes is part of the name, but a step's number changes between runs.
-        .map(|(family, (launches, only_name))| match only_name {
-            Some(name) if !family.ends_with("#*") => (Reverse(launches), name.into()),
-            _ => (Reverse(launches), family),
-        })
-        .collect();
-    patterns.sort();
-    patterns.into_iter().map(|(_, pattern)| pattern).collect()
+struct Writer<'a> {
+    run: &'a Report,
+    skip: Option<u64>,
+    /// Each with the text of its section.
+    windows: Vec<(Selection<'a>, String)>,
+    /// A comment on each busy window that has no section.
+    unfit: String,
+    /// Each with the headings of the sections that it concerns.
+    warnings: IndexMap<String, Vec<String>>,
 }
 
-/// The occurrences that a section would judge; `None` if a rank has none.
-fn judged<'a>(report: &'a Report, pattern: &str, skip: u64) -> Option<Vec<Part<'a>>> {
-    let mut is_warm_up = matcher(pattern, skip);
-    let judged = Vec::from_iter(
-        report
-            .all_windows()
-            .filter(|&it| is_warm_up(it) == Some(false)),
-    );
-    let ranks: HashSet<_> = judged.iter().filter_map(|window| window.rank()).collect();
-    report
-        .ranks
-        .iter()
-        .all(|rank| ranks.contains(&*rank.name))
-        .then_some(judged)
-}
-
-/// The section that all of `parts` meet, if there is one that they pass.
-fn section(heading: &str, comment: &str, parts: &[Part], has_floor: bool) -> Option<String> {
-    if !parts.iter().all(|part| part.tally().saw_device_work()) {
-        return None;
+impl Writer<'_> {
+    fn warn(&mut self, heading: &str, text: String) {
+        self.warnings.entry(text).or_default().push(heading.into());
     }
-    let (mut limits, mut unmeasured) = (String::new(), Vec::new());
-    for counter in Counter::EVERY
-        .iter()
-        .copied()
-        .filter(|counter| counter.unit() != Unit::Nanos)
-    {
-        let mut gaps = parts.iter().flat_map(|part| part.tally().gaps().iter());
-        if let Some((gap, _)) = gaps.find(|(_, counters)| counters.contains(counter)) {
-            unmeasured.push((gap, counter.name()));
-            continue;
-        }
-        let done = |part: &Part| part.count(counter);
-        let least = parts.iter().map(done).min()?;
-        let most = parts
-            .iter()
-            .map(|part| done(part).saturating_add(part.denied().get(counter)))
-            .max()?;
-        let value = match counter.unit() {
-            // Without a floor, work that moved to the CPU would pass.
-            _ if counter == Counter::Launches && least > 0 => {
-                format!(
-                    "{{ min = {}, max = {} }}",
-                    number(if has_floor { least } else { 1 }),
-                    number(most)
-                )
+
+    fn note_unfit(&mut self, pattern: &str, why: &str) {
+        let heading = heading_of(pattern);
+        self.warnings.retain(|_, headings| {
+            headings.retain(|known| *known != heading);
+            !headings.is_empty()
+        });
+        self.unfit += &format!("# No section for {}, as {why}.\n", quoted(pattern));
+        self.warn(&heading, format!("no section, as {why}"));
+    }
+
+    fn add_busiest_windows(&mut self) {
+        let kinds = Kind::busiest(self.run);
+        let run = self.run;
+        let mut patterns = kinds.iter().flat_map(|kind| kind.patterns(run));
+        // Each try scans every window, so the number of tries is bounded too.
+        for (place, pattern) in patterns.by_ref().take(8 * MAX_SECTIONS).enumerate() {
+            if let (Err(why), ..MAX_SECTIONS) = (self.add_window(&pattern), place) {
+                self.note_unfit(&pattern, why);
             }
-            Unit::Bytes => size(most),
-            _ => number(most),
-        };
-        limits += &format!("{counter} = {value}\n");
+            if self.windows.len() == MAX_SECTIONS {
+                break;
+            }
+        }
+        for index in (0..self.windows.len()).rev() {
+            let (outer, _) = &self.windows[index];
+            if (self.windows.iter()).any(|(inner, _)| outer.surrounds_warm_up(inner, run)) {
+                let (outer, _) = self.windows.remove(index);
+                self.note_unfit(&outer.pattern, "it includes warm-up");
+            }
+        }
+        if let Some(next) = patterns.next() {
+            let text = "no section for this or any window with fewer launches; name those that matter with --window";
+            self.warn(&heading_of(&next), text.into());
+        }
     }
-    unmeasured.sort_by_key(|&(gap, _)| gap);
-    let left_out = unmeasured.chunk_by(|a, b| a.0 == b.0).map(|group| {
-        let names: Vec<_> = group.iter().map(|&(_, name)| name).collect();
-        format!(
-            "# Left out, as {}: {}\n",
-            group[0].0.meaning(),
-            names.join(", ")
-        )
-    });
-    (!limits.is_empty()).then(|| {
-        format!(
-            "# {comment}.\n{heading}\n{limits}{}",
-            String::from_iter(left_out)
-        )
-    })
+
+    /// Adds the section for `pattern`, or says why the run would pass none.
+    fn add_window(&mut self, pattern: &str) -> Result<(), &'static str> {
+        if self
+            .windows
+            .iter()
+            .any(|(known, _)| known.pattern == pattern)
+        {
+            return Ok(());
+        }
+        let selection = Selection::new(self.run, pattern, self.skip)?;
+        let (heading, judged) = (heading_of(pattern), &selection.judged);
+        let (has_size_in_name, mut loose) = (selection.has_size_in_name(), Vec::new());
+        let limits = self.limits(&heading, judged, |counter, min, max| {
+            if GUARDED.contains(&counter) && min < max {
+                loose.push(format!("{counter} varies from {min} to {max}, so one more can pass in a quiet occurrence"));
+            }
+            if counter.unit() == Unit::Bytes && max != 0 && (min < max || has_size_in_name) {
+                loose.push("sizes vary, so the limits on those bytes are twice the most that was seen".into());
+                return Bound::Within { min, max: max.saturating_mul(2) };
+            }
+            Bound::Within { min, max }
+        });
+        let limits = limits.ok_or("none of its counters was measured in full")?;
+        loose.dedup();
+        let mut text = format!(
+            "# Each occurrence, on its own ({} seen).\n{heading}\n",
+            judged.len()
+        );
+        if let skip @ 1.. = selection.skip {
+            text += &format!("skip = {skip}\n");
+            if self.skip.is_none() {
+                loose.push(format!(
+                    "skip = {skip}, as the run's start did more than the rest; --skip 0 judges all"
+                ));
+            }
+        }
+        loose.into_iter().for_each(|text| self.warn(&heading, text));
+        self.windows.push((selection, text + &limits));
+        Ok(())
+    }
+
+    /// The section on the total, or on each rank. Beside sections on windows, it pins only what no
+    /// warm-up and no work outside them adds to.
+    fn whole(&mut self, is_rank: bool) -> Option<String> {
+        let run = self.run;
+        let (heading, comment, wholes) = match is_rank {
+            true => ("[rank]", "Each file, on its own", &run.ranks[..]),
+            false => ("[total]", "The whole run", std::slice::from_ref(&run.total)),
+        };
+        let wholes = Vec::from_iter(wholes.iter().map(Part::Full));
+        let windows = std::mem::take(&mut self.windows);
+        let limits = self.limits(heading, &wholes, |counter, min, max| {
+            // Several files may be ranks or runs of their own, so their sum has no least number of launches.
+            let min = if is_rank || run.ranks.is_empty() {
+                min
+            } else {
+                min.min(1)
+            };
+            let is_covered = || {
+                let mut selections = windows.iter().map(|(selection, _)| selection);
+                selections.any(|it| {
+                    wholes
+                        .iter()
+                        .all(|&whole| it.covers(whole, is_rank, counter))
+                })
+            };
+            match counter {
+                _ if windows.is_empty() || max == 0 => Bound::Within { min, max },
+                Counter::Launches if min > 0 => Bound::AtLeast(if is_covered() { min } else { 1 }),
+                _ if !is_covered() => {
+                    Bound::LeftOut("they include warm-up or work outside the windows")
+                }
+                _ if GUARDED.contains(&counter) => Bound::Within { min, max },
+                _ => Bound::InWindows,
+            }
+        });
+        self.windows = windows;
+        Some(format!("# {comment}.\n{heading}\n{}", limits?))
+    }
+
+    /// The lines of a section that all of `parts` meet, if there is one that they pass. `bound` gets
+    /// each counter that was measured, with its least and its most.
+    fn limits(
+        &mut self,
+        heading: &str,
+        parts: &[Part],
+        mut bound: impl FnMut(Counter, u64, u64) -> Bound,
+    ) -> Option<String> {
+        if parts.is_empty() || !parts.iter().all(|part| part.tally().saw_device_work()) {
+            return None;
+        }
+        let mut gaps = *parts[0].tally().gaps();
+        parts
+            .iter()
+            .for_each(|part| gaps.merge(part.tally().gaps()));
+        // Unwaived, these would leave waits or downloads with no limit at all. Each always touches the
+        // same few counters, so its waiver hides nothing that another limit would have caught.
+        let is_waived = |gap| matches!(gap, Gap::UnknownHostMemory | Gap::HostMemory);
+        let (mut limits, mut left_out) = (String::new(), IndexMap::<_, Vec<_>>::new());
+        let mut limited = CounterSet::EMPTY;
+        for &counter in Counter::EVERY
+            .iter()
+            .filter(|counter| counter.unit() != Unit::Nanos)
+        {
+            let counts = parts.iter().map(|part| part.count(counter));
+            let attempts = parts.iter().map(|part| {
+                part.count(counter)
+                    .saturating_add(part.denied().get(counter))
+            });
+            let gap = gaps
+                .iter()
+                .find(|&(gap, touched)| touched.contains(counter) && !is_waived(gap));
+            let bound = match gap {
+                Some((gap, _)) => Bound::LeftOut(gap.meaning()),
+                None => bound(counter, counts.min()?, attempts.max()?),
+            };
+            let value = match bound {
+                Bound::LeftOut(why) => {
+                    left_out.entry(why).or_default().push(counter.name());
+                    continue;
+                }
+                Bound::InWindows => continue,
+                Bound::AtLeast(min) => format!("{{ min = {} }}", number(min)),
+                // Without a floor, work that moved to the CPU would pass.
+                Bound::Within {
+                    min: min @ 1..,
+                    max,
+                } if counter == Counter::Launches => {
+                    format!("{{ min = {}, max = {} }}", number(min), number(max))
+                }
+                Bound::Within { max, .. } if counter.unit() == Unit::Bytes => size(max),
+                Bound::Within { max, .. } => number(max),
+            };
+            limits += &format!("{counter} = {value}\n");
+            limited = limited.union(counter.into());
+        }
+        if limited.is_empty() {
+            return None;
+        }
+        let mut waivers = Vec::new();
+        for (gap, touched) in gaps.iter() {
+            if is_waived(gap) && touched.without(limited) != touched {
+                self.warn(
+                    heading,
+                    format!(
+                        "{gap} is waived, so the limits miss this: {}",
+                        gap.meaning()
+                    ),
+                );
+                waivers.push(quoted(gap.name()));
+            }
+        }
+        if !waivers.is_empty() {
+            limits += &format!("waive = [{}]\n", waivers.join(", "));
+        }
+        for (why, names) in left_out {
+            let names = names.join(", ");
+            limits += &format!("# Left out, as {why}: {names}\n");
+            self.warn(heading, format!("no limit on {names}, as {why}"));
+        }
+        Some(limits)
+    }
+
+    /// All sections and the warnings, if there is any section.
+    fn finish(mut self) -> Option<(String, Vec<String>)> {
+        let mut sections = Vec::from_iter(
+            [false, true]
+                .into_iter()
+                .filter_map(|is_rank| self.whole(is_rank)),
+        );
+        sections.extend(self.windows.into_iter().map(|(_, text)| text));
+        let count = sections.len();
+        sections.extend((!self.unfit.is_empty()).then_some(self.unfit));
+        let warnings = self.warnings.into_iter().map(|(text, mut headings)| {
+            headings.dedup();
+            format!("{}: {text}", headings.join(", "))
+        });
+        (count != 0).then(|| (sections.join("\n"), warnings.collect()))
+    }
+}
+
+fn heading_of(pattern: &str) -> String {
+    format!("[window.{}]", quoted(pattern))
 }
 
 fn number(value: u64) -> String {

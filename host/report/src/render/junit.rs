@@ -1,5 +1,6 @@
 //! The report as JUnit XML: a test case for each check.
 
+use std::collections::HashMap;
 use std::io::{self, Write};
 
 use gpu_ledger_core::{Counter, Verdict};
@@ -16,6 +17,60 @@ struct Case {
     outcome: Option<Verdict>,
     message: String,
     lines: Vec<String>,
+}
+
+/// Names for cases that stay the same from run to run, so that a CI system can follow each one.
+struct CaseNames<'a> {
+    /// Each process's number within its rank, in order of appearance.
+    processes: HashMap<(Option<&'a str>, u64), usize>,
+    /// The inputs that are named after a process or a time, as PyTorch's are, each with its stand-in.
+    ranks: HashMap<&'a str, String>,
+}
+
+impl<'a> CaseNames<'a> {
+    fn of(report: &'a Report) -> Self {
+        let (mut processes, mut counts) = (HashMap::new(), HashMap::new());
+        for window in report.all_windows() {
+            if let Some(process) = window.process() {
+                processes
+                    .entry((window.rank(), process))
+                    .or_insert_with(|| {
+                        *counts
+                            .entry(window.rank())
+                            .and_modify(|count| *count += 1)
+                            .or_insert(1)
+                    });
+            }
+        }
+        let has_id = |name: &str| {
+            name.split(|c: char| !c.is_ascii_digit())
+                .any(|digits| digits.len() > 4)
+        };
+        let ranks = report
+            .ranks
+            .iter()
+            .zip(1..)
+            .filter(|(rank, _)| has_id(&rank.name));
+        let ranks = ranks
+            .map(|(rank, number)| (&*rank.name, format!("input {number}")))
+            .collect();
+        Self { processes, ranks }
+    }
+
+    fn rank<'b>(&'b self, name: &'b str) -> &'b str {
+        self.ranks.get(name).map_or(name, String::as_str)
+    }
+
+    fn part(&self, part: Part<'a>) -> String {
+        if let (None, Some(stand_in)) = (part.rank(), self.ranks.get(part.name())) {
+            return stand_in.clone();
+        }
+        let process = part
+            .process()
+            .and_then(|pid| self.processes.get(&(part.rank(), pid)));
+        let process = process.map(|number| format!("process {number}"));
+        part.label_in(process, part.rank().map(|rank| self.rank(rank)))
+    }
 }
 
 impl Report {
@@ -75,16 +130,20 @@ impl Report {
         let on_missing = Some(self.verdict_on_missing());
         let mut outcomes = Vec::from_iter(parts.iter().map(|part| part.outcome()));
         outcomes.extend(self.missing.iter().map(|_| on_missing));
-        let absent = self.missing.iter().map(move |window| {
+        let names = CaseNames::of(self);
+        let absent = Vec::from_iter(self.missing.iter().map(|window| {
             let remark = missing(window);
-            let place = window.rank.as_ref().map(|rank| format!(" in {rank}"));
+            let place = window
+                .rank
+                .as_ref()
+                .map(|rank| format!(" in {}", names.rank(rank)));
             Case {
                 name: format!("{} occurs{}", window.pattern, place.unwrap_or_default()),
                 outcome: on_missing,
                 lines: lines(&remark).collect(),
                 message: remark.text,
             }
-        });
+        }));
         // The run as a whole may be worse than its parts, or have no budget at all.
         let outcome = self.outcome();
         let run = (outcomes.iter().max() != Some(&outcome)).then(|| Case {
@@ -94,7 +153,13 @@ impl Report {
             ..self.case(&self.total)
         });
         outcomes.extend(run.as_ref().map(|run| run.outcome));
-        let judged = parts.into_iter().map(|part| self.case(&part.expand()));
+        let judged = parts.into_iter().map(move |part| {
+            let mut case = self.case(&part.expand());
+            let label = std::mem::replace(&mut case.name, names.part(part));
+            case.lines
+                .extend((label != case.name).then(|| format!("note: this is {label}")));
+            case
+        });
         (outcomes, judged.chain(absent).chain(run))
     }
 

@@ -3,6 +3,7 @@
 use gpu_ledger_core::{Bound, Counter, CounterSet, Gap, Totals, Unit, Verdict, Violation, Wait};
 
 use super::overview::{families, sole_window, unjudged};
+use crate::finding::{self, Finding};
 use crate::part::Part;
 use crate::words::{counted, exact, human};
 use crate::{CallSite, MissingWindow, Report, WindowReport};
@@ -38,6 +39,14 @@ pub(super) struct Remark {
 }
 
 impl Remark {
+    fn of_finding(finding: Finding) -> Self {
+        Self {
+            severity: Severity::Finding,
+            text: finding.message,
+            details: vec![finding.remedy.into()],
+        }
+    }
+
     fn new(severity: Severity, text: String) -> Self {
         Self {
             severity,
@@ -103,6 +112,20 @@ pub(super) fn sections(report: &Report) -> Vec<Section> {
         Some(_) => Vec::new(),
         None => remarks(&report.total),
     };
+    // A finding on a pattern is on its last occurrence, which may have no section.
+    let ends_loop = |part: &Part| part.signals().round_trips_between_occurrences != 0;
+    let loops = report.all_windows().filter(ends_loop);
+    let loops = loops.filter_map(|part| finding::between_occurrences(part.name(), part.signals()));
+    let mut on_patterns = Vec::<Remark>::new();
+    for remark in loops.map(Remark::of_finding) {
+        let is_new = earlier
+            .iter()
+            .chain(&on_patterns)
+            .all(|other| other.text != remark.text);
+        if is_new && on_patterns.len() < MAX_SECTIONS {
+            on_patterns.push(remark);
+        }
+    }
     // The total repeats what its windows found. Show each thing once.
     last.retain(|remark| match remark.severity {
         Severity::Violation | Severity::Doubt => true,
@@ -111,6 +134,7 @@ pub(super) fn sections(report: &Report) -> Vec<Section> {
             report.total.budget.is_some() || earlier.iter().all(|other| other.text != remark.text)
         }
     });
+    last.extend(on_patterns);
     if report.left_out_are_unjudged {
         last.push(Remark::new(Severity::Doubt, unjudged(report)));
     }
@@ -139,7 +163,13 @@ fn title(window: &WindowReport) -> String {
 
 pub(super) fn missing(window: &MissingWindow) -> Remark {
     let place = window.rank.as_ref().map(|rank| format!(" in {rank}"));
-    let (pattern, place) = (&window.pattern, place.unwrap_or_default());
+    let process = window
+        .process
+        .map(|process| format!(" in process {process}"));
+    let (pattern, place) = (
+        &window.pattern,
+        String::from_iter(process.into_iter().chain(place)),
+    );
     let text = match window.skipped {
         0 => format!("window \"{pattern}\" never occurs{place}"),
         skipped => format!(
@@ -211,11 +241,7 @@ pub(super) fn remarks(window: &WindowReport) -> Vec<Remark> {
         };
         remarks.extend(window.notable_gaps().map(|found| gap(severity, "", found)));
     }
-    remarks.extend(window.findings().into_iter().map(|finding| Remark {
-        severity: Severity::Finding,
-        text: finding.message,
-        details: vec![finding.remedy.into()],
-    }));
+    remarks.extend(window.findings().into_iter().map(Remark::of_finding));
     if window.denied != Totals::ZERO {
         remarks.push(note(format!("denied: {}", listed(&window.denied))));
     }
