@@ -13,8 +13,14 @@ use walkdir::{DirEntry, WalkDir};
 
 /// In a folder, a file with one of these among its extensions is meant to be a run. If it is
 /// unreadable, that is an error and not a reason to leave a rank out.
-const RUN_EXTENSIONS: [&str; 10] = [
-    "json", "trace", "gz", "zst", "sqlite", "sqlite3", "db", "bin", "qdstrm", "pftrace",
+const RUN_EXTENSIONS: [&str; 14] = [
+    "zip", "tar", "tgz", "br", "json", "trace", "gz", "zst", "sqlite", "sqlite3", "db", "bin",
+    "qdstrm", "pftrace",
+];
+
+/// Archives that hold a model or a document. Any other may hold a rank.
+const UNRELATED_ARCHIVES: [&str; 9] = [
+    "pt", "pth", "ckpt", "keras", "npz", "whl", "docx", "xlsx", "pptx",
 ];
 
 /// How many of the files that are left out get a note of their own.
@@ -176,7 +182,14 @@ fn is_unrelated(path: &Path, error: &Error, extensions_read: &HashSet<Option<&Os
             .skip(1)
             .any(|part| RUN_EXTENSIONS.contains(&part));
     let is_empty = || path.metadata().is_ok_and(|metadata| metadata.len() == 0);
-    error.is::<NotARun>() || (!is_named_as_run && (error.is::<Unrecognised>() || is_empty()))
+    match error.downcast_ref() {
+        Some(Unrecognised::Packed(_)) => {
+            let extension = name.rsplit('.').next().unwrap_or_default();
+            !is_named_as_run && UNRELATED_ARCHIVES.contains(&extension)
+        }
+        Some(Unrecognised::Other) => !is_named_as_run,
+        None => error.is::<NotARun>() || (!is_named_as_run && is_empty()),
+    }
 }
 
 /// The files' own names if those all differ, and else their whole paths.

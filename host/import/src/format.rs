@@ -11,6 +11,24 @@ use crate::firmware;
 #[error("{0}")]
 pub struct NotARun(pub(crate) &'static str);
 
+/// The input is another profiler's record of a run, so it must not be passed over.
+#[derive(Debug, Clone, Copy, thiserror::Error)]
+pub(crate) enum Foreign {
+    #[error(
+        "this is a trace of TensorFlow or XLA, which is not read; record the run with Nsight Systems"
+    )]
+    TensorFlow,
+    #[error(
+        "this is from rocprof, which is not read; on ROCm, record the run with PyTorch's profiler"
+    )]
+    Rocprof,
+    #[error(
+        "no event has a category of PyTorch's profiler, so this is another tool's trace; record the run \
+         with `torch.profiler` or Nsight Systems"
+    )]
+    Other,
+}
+
 pub(crate) enum Format {
     Gzip,
     Sqlite,
@@ -42,6 +60,10 @@ pub(crate) fn recognise(head: &[u8], path: Option<&Path>) -> Result<Format> {
                 "this is a timeline that gpu-ledger wrote; it reads back `--format json`"
             ))
         }
+        _ if is_rocprof_table(head) => bail!(Foreign::Rocprof),
+        _ if path.is_some_and(|path| path.to_string_lossy().ends_with(".xplane.pb")) => {
+            bail!(Foreign::TensorFlow)
+        }
         _ if text.starts_with(b"{") && is_report(inside) => Format::Report,
         // A capture may start with any noise from the line, but JSON has no zero byte.
         _ if head.contains(&0) && firmware::recognises(head) => Format::Firmware,
@@ -55,6 +77,19 @@ pub(crate) fn recognise(head: &[u8], path: Option<&Path>) -> Result<Format> {
             _ => bail!(Unrecognised::of(head)),
         },
     })
+}
+
+/// Whether `head` starts with the heading of one of rocprof's CSV files.
+fn is_rocprof_table(head: &[u8]) -> bool {
+    let headings = [
+        r#""Index","KernelName""#,
+        "Index,KernelName",
+        r#""Kind","Agent_Id""#,
+        r#""Domain","Function""#,
+    ];
+    headings
+        .iter()
+        .any(|heading| head.starts_with(heading.as_bytes()))
 }
 
 /// Whether the members of a JSON object are a report's, as written or with their keys reordered.
@@ -88,6 +123,9 @@ impl Unrecognised {
             [0xfd, b'7', b'z', b'X', b'Z', ..] => "xz",
             [b'B', b'Z', b'h', ..] => "bzip2",
             [b'P', b'K', 3, 4, ..] => "zip",
+            [b'7', b'z', 0xbc, 0xaf, ..] => "7z",
+            [b'R', b'a', b'r', b'!', 0x1a, ..] => "rar",
+            [0x04, 0x22, 0x4d, 0x18, ..] => "lz4",
             _ if head.get(257..262) == Some(b"ustar") => "tar",
             _ => return Self::Other,
         })

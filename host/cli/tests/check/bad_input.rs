@@ -114,3 +114,52 @@ fn a_saved_report_is_refused_at_a_stated_limit() {
     let outcome = crate::Outcome::of(Desk::new().command("check -").write_stdin(endless));
     outcome.assert_says(BAD_INPUT, "longer than the limit of 256 MiB");
 }
+
+#[test]
+fn a_nested_trace_or_another_profilers_is_refused_even_in_a_folder() {
+    let good = trace(&two_steps());
+    let process = |name| {
+        format!(
+            r#"{{"traceEvents": [{{}}, {{"ph": "M", "name": "process_name", "args": {{"name": "{name}"}}}}]}}"#
+        )
+    };
+    for (text, cause) in [
+        (format!("[{good}]"), "nested"),
+        (
+            format!(r#"{{"traceEvents": [{{"rank": 1, "trace": {good}}}]}}"#),
+            "nested",
+        ),
+        (format!(r#"{{"ranks": [{good}]}}"#), "nested"),
+        (process("/device:GPU:0"), "TensorFlow"),
+        (process("CPU HIP API"), "rocprof"),
+        (
+            r#"[{"ph": "X", "name": "k", "args": {"BeginNs": "5"}}]"#.into(),
+            "rocprof",
+        ),
+        (r#"{"rocprofiler-sdk-tool": []}"#.into(), "rocprof"),
+        ("\"Kind\",\"Agent_Id\",\"Queue_Id\"\n".into(), "rocprof"),
+        (
+            r#"[{"ph": "X", "cat": "fee", "name": "main", "ts": 1, "dur": 2}]"#.into(),
+            "another tool's trace",
+        ),
+    ] {
+        let desk = Desk::new();
+        desk.put("job/rank0.json", &good);
+        desk.put("job/rank1", text);
+        desk.run("check job").assert_says(BAD_INPUT, cause);
+    }
+}
+
+#[test]
+fn an_archive_among_the_ranks_is_refused_and_a_checkpoint_is_not() {
+    for (name, status, words) in [
+        ("rank1.zip", BAD_INPUT, "packed with zip"),
+        ("rank1", BAD_INPUT, "packed with zip"),
+        ("model.pt", crate::PASS, "left out"),
+    ] {
+        let desk = Desk::new();
+        desk.put("job/rank0.json", trace(&two_steps()));
+        desk.put(&format!("job/{name}"), b"PK\x03\x04\x14\0");
+        desk.run("check job").assert_says(status, words);
+    }
+}

@@ -79,7 +79,7 @@ fn events_are_read_across_the_ends_of_buffers() {
     let report = Desk::with(text).report();
     assert_eq!(
         counts(&report),
-        "kernel_nanos=9003000 launch_calls=3001 launches=3001"
+        "kernel_nanos=9003000 launch_calls=3000 launches=3001"
     );
 }
 
@@ -171,7 +171,7 @@ fn a_graph_launch_owns_all_its_nodes() {
     let report = Desk::with(trace(&events)).report();
     assert_eq!(
         counts(&report["windows"][0]),
-        "dtoh_bytes=64 dtoh_calls=1 kernel_nanos=6000 launches=2"
+        "dtoh_bytes=64 dtoh_calls=1 kernel_nanos=6000 launch_calls=1 launches=2"
     );
 }
 
@@ -237,4 +237,19 @@ fn queries_in_a_row_are_counted_for_each_thread_that_issues_work() {
     let report = Desk::with(trace(&events)).report();
     assert_eq!(report["signals"]["longest_query_run"], 5);
     assert_eq!(report["windows"][0]["signals"]["longest_query_run"], 2);
+}
+
+#[test]
+fn a_hundred_queries_in_a_row_are_one_wait_of_the_window_that_holds_them() {
+    for (count, syncs) in [(99, 0), (100, 1), (350, 1)] {
+        // The first query is before the window, and the thread issues nothing until the loop is over.
+        let mut events = vec![
+            with(range("step", 10, 900), "tid", 8),
+            launch(800),
+            kernel(800, 810),
+        ];
+        events.extend((9..10 + count).map(|start| call("cudaEventQuery", start)));
+        let report = Desk::with(trace(&events)).report();
+        assert_eq!(report["windows"][0]["totals"]["syncs"], syncs, "{count}");
+    }
 }

@@ -2,14 +2,17 @@
 
 mod bad_input;
 mod commands;
+mod disagreements;
 mod examples;
 mod gaps;
 mod kineto;
 mod nsight;
 mod public_traces;
+mod recording_ends;
 #[path = "../terminal/mod.rs"]
 mod terminal;
 mod trace;
+mod written_budgets;
 
 use std::fs;
 use std::path::PathBuf;

@@ -202,3 +202,124 @@ fn a_native_report_gets_the_command_that_exports_it() {
     fs::copy(export("").path("trace"), desk.path("runs/it's.sqlite")).unwrap();
     desk.run("check runs").assert_says(PASS, "nsight");
 }
+
+#[test]
+fn a_record_of_a_batch_counts_each_of_its_copies() {
+    let desk = export("ALTER TABLE CUPTI_ACTIVITY_KIND_MEMCPY ADD copyCount DEFAULT 1000000000000");
+    assert_eq!(
+        counts(&desk.report()["windows"][1]),
+        "dtoh_bytes=5000000000 dtoh_calls=1000000000000 syncs=1"
+    );
+}
+
+#[test]
+fn queries_until_the_work_is_done_are_one_wait() {
+    for (results, syncs) in [
+        (&[600, 600, 0][..], 1),
+        (&[600, 0, 600, 0], 2),
+        (&[0, 0, 0], 0),
+        (&[0, 600], 0),
+    ] {
+        let rows = results.iter().zip(130..).map(|(result, at)| {
+            format!("; INSERT INTO CUPTI_ACTIVITY_KIND_RUNTIME VALUES ({at}, {at}, {{7}} + 1, {at}, 6, {result})")
+        });
+        let desk = export(&format!(
+            "INSERT INTO StringIds VALUES (6, 'cudaEventQuery_v3020'){}",
+            String::from_iter(rows)
+        ));
+        assert_eq!(
+            desk.report()["windows"][0]["totals"]["syncs"],
+            syncs,
+            "{results:?}"
+        );
+    }
+}
+
+#[test]
+fn a_call_with_no_end_counts_where_it_began() {
+    export(
+        "INSERT INTO StringIds VALUES (6, 'cudaDeviceSynchronize_v3020');
+         INSERT INTO CUPTI_ACTIVITY_KIND_RUNTIME VALUES (130, NULL, {7} + 1, 2, 6, NULL)",
+    )
+    .check("[window.step]\nsyncs = 0")
+    .assert_says(FAIL, "step (pid 7): fail");
+}
+
+#[test]
+fn a_migration_is_no_call_and_concerns_only_the_windows_that_may_have_caused_it() {
+    // The kernel that process 7 launches in `step` runs from 300 to 350.
+    for (start, status) in [(50, PASS), (150, FAIL), (310, INCONCLUSIVE), (360, PASS)] {
+        let desk = export(&format!(
+            "INSERT INTO CUPTI_ACTIVITY_KIND_MEMCPY VALUES ({start}, {start} + 5, {{7}}, NULL, 4096, 11, 4, 2)"
+        ));
+        let calls = "syncs = 1\nallocs = 0\nlaunch_calls = 1";
+        desk.assert_statuses("window.step", &[("htod_bytes = 0", status), (calls, PASS)]);
+        desk.assert_statuses("total", &[(calls, PASS)]);
+    }
+}
+
+#[test]
+fn memory_events_give_sizes_and_leaks() {
+    let desk = export(
+        "INSERT INTO StringIds VALUES (6, 'cudaMalloc_v3020'), (7, 'cudaFree_v3020'), (8, 'cudaHostAlloc_v3020');
+         INSERT INTO CUPTI_ACTIVITY_KIND_RUNTIME VALUES (130, 131, {7}, 2, 6, 0), (140, 141, {7}, 3, 7, 0),
+            (150, 151, {7}, 4, 6, 0), (160, 161, {7}, 5, 8, 0);
+         CREATE TABLE CUDA_GPU_MEMORY_USAGE_EVENTS (start, globalPid, correlationId, address, bytes, memKind, memoryOperationType);
+         INSERT INTO CUDA_GPU_MEMORY_USAGE_EVENTS VALUES (131, {7}, 2, 4096, 1000, 2, 0), (141, {7}, 3, 4096, 1000, 2, 1),
+            (151, {7}, 4, 4096, 100, 2, 0), (161, {7}, 5, 8192, 7, 1, 0), (20, {7}, NULL, 64, 4, 5, 0)",
+    );
+    assert_eq!(
+        counts(&desk.report()["windows"][0]),
+        "alloc_bytes=1100 allocs=2 host_allocs=1 kernel_nanos=50 launch_calls=1 launches=1 peak_bytes=1000 retained_bytes=107 syncs=1"
+    );
+    desk.assert_statuses(
+        "window.step",
+        &[
+            ("retained_bytes = 106", FAIL),
+            ("retained_bytes = 107\npeak_bytes = 1000", PASS),
+        ],
+    );
+}
+
+#[test]
+fn no_range_is_passed_over() {
+    for (row, reason) in [
+        ("300, 400, 59, NULL", "NVTX payload"),
+        ("300, 400, 200, 'step'", "no device operation"),
+        (
+            "105, NULL, 35, 'step'",
+            "the trace ends before the range does",
+        ),
+    ] {
+        export(&format!(
+            "INSERT INTO NVTX_EVENTS VALUES ({row}, NULL, {{7}} + 1)"
+        ))
+        .check("[window.step]\nhtod_calls = 0")
+        .assert_says(INCONCLUSIVE, reason);
+    }
+}
+
+#[test]
+fn an_export_is_not_whole_without_its_write_ahead_log() {
+    let desk = export("");
+    let writer = Connection::open(desk.path("trace")).unwrap();
+    writer
+        .execute_batch(
+            "PRAGMA journal_mode = WAL; UPDATE CUPTI_ACTIVITY_KIND_MEMCPY SET bytes = bytes + 1",
+        )
+        .unwrap();
+    let budget = "[total]\ndtoh_bytes = 5_000_000_000";
+    assert_eq!(desk.check(budget).status, FAIL);
+    let copy = Desk::with(fs::read(desk.path("trace")).unwrap());
+    // The first check leaves an empty log behind.
+    for _ in 0..2 {
+        copy.check(budget).assert_says(INCONCLUSIVE, "-wal file");
+    }
+}
+
+#[test]
+fn a_database_of_rocprof_is_refused_by_name() {
+    export("CREATE VIEW rocpd_string AS SELECT 1")
+        .run("check trace")
+        .assert_says(BAD_INPUT, "rocprof");
+}

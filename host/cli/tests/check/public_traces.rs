@@ -1,4 +1,4 @@
-//! Public traces from real GPUs, in `$GPU_LEDGER_TEST_DATA/traces`.
+//! Public traces from real GPUs, in the folders `traces` and `recent-traces` of `$GPU_LEDGER_TEST_DATA`.
 
 use std::path::PathBuf;
 use std::{env, fs};
@@ -8,15 +8,22 @@ use serde_json::{Map, Value};
 use crate::{Desk, FAIL, INCONCLUSIVE, PASS};
 
 fn read(name: &str) -> Vec<u8> {
+    read_from("traces", name)
+}
+
+fn read_from(folder: &str, name: &str) -> Vec<u8> {
     let data = PathBuf::from(
         env::var_os("GPU_LEDGER_TEST_DATA").expect("GPU_LEDGER_TEST_DATA is not set"),
     );
-    fs::read(data.join("traces").join(name)).expect(name)
+    fs::read(data.join(folder).join(name)).expect(name)
 }
 
 fn expected() -> Map<String, Value> {
-    let traces: Map<_, _> = serde_json::from_slice(&read("expected.json")).unwrap();
+    let mut traces: Map<_, _> = serde_json::from_slice(&read("expected.json")).unwrap();
     assert!(traces.len() >= 12);
+    // The list has only the sizes in device records. These two uploads have theirs in their calls.
+    traces["hta_amd_mi250.json.gz"]["totals"]["htod_bytes"] = 5120.into();
+    traces["hta_amd_mi250.json.gz"]["copies_without_size"] = 0.into();
     traces
 }
 
@@ -90,14 +97,14 @@ fn gaps_in_real_traces_are_inconclusive() {
         (
             "hta_amd_mi250.json.gz",
             "total",
-            "htod_bytes = \"1 GiB\"",
-            INCONCLUSIVE,
+            "htod_bytes = { min = 5120, max = 5120 }",
+            PASS,
         ),
         (
             "kineto_2021_bare_array.json.gz",
             "window.\"ProfilerStep#5\"",
             "launches = 9999",
-            INCONCLUSIVE,
+            PASS,
         ),
         (
             "kineto_2021_bare_array.json.gz",
@@ -140,4 +147,51 @@ fn every_trace_with_device_work_passes_the_budget_written_for_it() {
         assert_eq!(budget.status, PASS, "{name}: {}", budget.stderr);
         assert_eq!(desk.check(&budget.stdout).status, PASS, "{name}");
     }
+}
+
+/// A limit that only these exact counts meet.
+fn exactly(counts: &[(&str, u64)]) -> String {
+    let limits = counts
+        .iter()
+        .map(|(counter, count)| format!("{counter} = {{ min = {count}, max = {count} }}\n"));
+    limits.collect()
+}
+
+#[test]
+#[ignore = "needs GPU_LEDGER_TEST_DATA"]
+fn uploads_that_rocm_files_as_local_copies_are_uploads() {
+    let desk = Desk::with(read_from("recent-traces", "rocm_vllm_decode.json.gz"));
+    let limits = exactly(&[
+        ("launches", 425),
+        ("launch_calls", 5),
+        ("htod_calls", 8),
+        ("htod_bytes", 27_428),
+        ("dtod_calls", 1),
+        ("dtod_bytes", 128),
+        ("dtoh_calls", 0),
+    ]);
+    desk.assert_statuses("total", &[(&limits, PASS)]);
+    let budget = desk.run("budget trace").stdout;
+    assert!(
+        budget.contains("[window.\"execute_*_context_*(") && budget.contains("\nsyncs = 1\n"),
+        "{budget}"
+    );
+    assert_eq!(desk.check(&budget).status, PASS);
+}
+
+#[test]
+#[ignore = "needs GPU_LEDGER_TEST_DATA"]
+fn steps_behind_a_backlog_of_graph_kernels_get_definite_verdicts() {
+    let desk = Desk::with(read_from("recent-traces", "graph_training.json.gz"));
+    let totals = exactly(&[
+        ("launches", 321),
+        ("dtod_calls", 16),
+        ("dtod_bytes", 89_128_960),
+    ]);
+    desk.assert_statuses("total", &[(&totals, PASS)]);
+    // 69 kernels were issued before the recording began, which leaves 36 for each of 7 steps.
+    let step = exactly(&[("launches", 36), ("launch_calls", 3), ("syncs", 0)]);
+    desk.check(&format!("[window.\"ProfilerStep#*\"]\n{step}"))
+        .assert_says(PASS, "7 of 7 checks");
+    desk.assert_statuses("window.\"ProfilerStep#*\"", &[("launches = 35", FAIL)]);
 }

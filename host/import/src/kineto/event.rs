@@ -3,10 +3,12 @@
 use std::borrow::Cow;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
+use gpu_ledger_core::Direction;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use crate::profile::{Interval, Thread};
+use crate::format::Foreign;
+use crate::profile::{Arguments, Interval, Thread};
 
 type Field<'a> = Option<&'a RawValue>;
 
@@ -29,6 +31,12 @@ struct Args<'a> {
     correlation: Field<'a>,
     bytes: Field<'a>,
     finished: Field<'a>,
+    /// Older versions' name for the `bytes` of a HIP call.
+    size: Field<'a>,
+    kind: Field<'a>,
+    name: Field<'a>,
+    #[serde(rename = "BeginNs")]
+    begin_ns: Field<'a>,
 }
 
 impl<'a> Event<'a> {
@@ -82,6 +90,44 @@ impl<'a> Event<'a> {
 
     pub(super) fn bytes(&self) -> Option<u64> {
         whole(self.args.as_ref()?.bytes)
+    }
+
+    /// The arguments of a HIP call. A size that Kineto did not read is 0.
+    pub(super) fn hip_arguments(&self) -> Option<Arguments> {
+        let args = self.args.as_ref()?;
+        // The values of `hipMemcpyKind`. Its default, 4, leaves the direction to the addresses.
+        let direction = match bare(args.kind).trim_start_matches("hipMemcpy") {
+            "0" | "HostToHost" => Some(Direction::HostToHost),
+            "1" | "HostToDevice" => Some(Direction::HostToDevice),
+            "2" | "DeviceToHost" => Some(Direction::DeviceToHost),
+            "3" | "1024" | "DeviceToDevice" | "DeviceToDeviceNoCU" => {
+                Some(Direction::DeviceToDevice)
+            }
+            _ => None,
+        };
+        let bytes = whole(args.bytes)
+            .max(whole(args.size))
+            .filter(|&bytes| bytes != 0);
+        Some(Arguments { direction, bytes }).filter(|known| *known != Arguments::default())
+    }
+
+    /// The other profiler that wrote the event, if it shows one.
+    pub(super) fn foreign_source(&self) -> Option<Foreign> {
+        let args = self.args.as_ref()?;
+        let process =
+            (self.phase() == "M" && bare(self.name) == "process_name").then(|| bare(args.name));
+        let is_device_path = |name| {
+            ["/job:", "/device:", "/host:", "/gpu:", "/cpu:"]
+                .iter()
+                .any(|start| str::starts_with(name, start))
+        };
+        if args.begin_ns.is_some() || matches!(process, Some("CPU HIP API" | "CPU HSA API")) {
+            Some(Foreign::Rocprof)
+        } else if process.is_some_and(is_device_path) || self.category() == "Op" {
+            Some(Foreign::TensorFlow)
+        } else {
+            None
+        }
     }
 }
 

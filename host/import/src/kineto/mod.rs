@@ -1,5 +1,6 @@
 //! PyTorch profiler (Kineto) traces: Chrome's trace event format, read as a stream.
 
+mod cutoff;
 mod event;
 mod records;
 mod repair;
@@ -7,14 +8,14 @@ mod scanner;
 
 use std::io::Read;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use self::event::Event;
 use self::records::Records;
 use self::scanner::{Scanner, parse};
-use crate::format::NotARun;
+use crate::format::{Foreign, NotARun};
 use crate::profile::Profile;
 
 /// Phrases that report lost records in Kineto's log, which some traces carry.
@@ -23,6 +24,8 @@ const LOSS_MESSAGES: [&str; 3] = [
     "Exceeded max GPU buffer count",
     "] Dropped ",
 ];
+
+const NESTED: &str = "a whole trace is nested before this place; give each trace a file of its own";
 
 #[derive(Deserialize)]
 struct Device {
@@ -79,7 +82,8 @@ fn read_member(key: &str, scanner: &mut Scanner<impl Read>, records: &mut Record
     if key == "traceEvents" {
         return read_events(scanner, records);
     }
-    scanner.value(|text| {
+    ensure!(key != "rocprofiler-sdk-tool", Foreign::Rocprof);
+    let is_nested = scanner.value(|text| {
         let (IgnoredAny, length) = parse(text)?;
         let text = &text[..length];
         match key {
@@ -106,17 +110,35 @@ fn read_member(key: &str, scanner: &mut Scanner<impl Read>, records: &mut Record
             }
             _ => {}
         }
-        Ok(((), length))
-    })
+        Ok((holds_trace(text), length))
+    })?;
+    ensure!(!is_nested, scanner.error(0, NESTED));
+    Ok(())
+}
+
+/// Whether a JSON value has a key `traceEvents` at any depth.
+fn holds_trace(value: &[u8]) -> bool {
+    const KEY: &[u8] = b"\"traceEvents\"";
+    memchr::memmem::find_iter(value, KEY)
+        .any(|at| value[at + KEY.len()..].trim_ascii_start().starts_with(b":"))
 }
 
 fn read_events(scanner: &mut Scanner<impl Read>, records: &mut Records) -> Result<()> {
     scanner.each(*b"[]", |scanner| {
         scanner.require(b'{', "an event")?;
         // An object that parses is whole, so it is added once.
-        scanner.value(|text| {
-            parse::<Event>(text).map(|(event, length)| (records.add(&event), length))
+        let is_nested = scanner.value(|text| {
+            let (event, length) = parse::<Event>(text)?;
+            records.add(&event);
+            Ok((
+                event.phase().is_empty() && holds_trace(&text[..length]),
+                length,
+            ))
         })?;
+        ensure!(!is_nested, scanner.error(0, NESTED));
+        if let Some(source) = records.foreign {
+            bail!(source);
+        }
         records.profile.check_cap()
     })
 }

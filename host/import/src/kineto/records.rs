@@ -2,10 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
+use super::cutoff;
 use super::event::Event;
-use crate::profile::api::counts_alone;
+use crate::format::Foreign;
+use crate::profile::api::{counts_alone, is_hip};
 use crate::profile::{Call, Interval, Memory, Profile, Scope, Work, WorkKind, split_frame};
 use gpu_ledger_abi::direction_in;
 
@@ -49,11 +51,20 @@ pub(super) struct Records {
     /// With no step to show that, old names for calls and no annotation at all suggest it.
     has_old_calls: bool,
     has_annotations: bool,
+    /// Whether any event has one of Kineto's categories, and whether any that lasts has another.
+    has_own_events: bool,
+    has_other_events: bool,
+    /// The other profiler that wrote an event.
+    pub(super) foreign: Option<Foreign>,
 }
 
 impl Records {
     pub(super) fn add(&mut self, event: &Event) {
         let Some(category) = Category::of(event.category()) else {
+            self.foreign = self.foreign.or(event.foreign_source());
+            // The span of the recording, which is all that an idle run has.
+            self.has_own_events |= event.category() == "Trace";
+            self.has_other_events |= matches!(event.phase(), "X" | "B");
             if event.phase() == "X" && event.correlation().is_some() && counts_alone(&event.name())
             {
                 self.note_damage(&format!(
@@ -63,6 +74,7 @@ impl Records {
             }
             return;
         };
+        self.has_own_events = true;
         match event.phase() {
             "X" => {}
             // Flows, instants, counters and metadata stand for no work of their own.
@@ -70,6 +82,7 @@ impl Records {
             _ => return self.note_damage("an event is not a complete one (`\"ph\": \"X\"`)"),
         }
         self.has_old_calls |= event.category() == "Runtime";
+        self.profile.has_coarse_times |= event.category() == "Kernel";
         self.has_annotations |= matches!(category, Category::Annotation);
         let text = event.name();
         if matches!(category, Category::Frame) && !is_users_frame(&text) {
@@ -95,7 +108,7 @@ impl Records {
         match category {
             Category::Kernel => profile.work.push(work(WorkKind::Kernel)),
             Category::Copy => profile.work.push(work(copy(&text, event.bytes()))),
-            Category::Memset => profile.work.push(work(WorkKind::Memset)),
+            Category::Memset => profile.work.push(work(WorkKind::Memset(memory(&text)))),
             // One stream waiting for another blocks no host thread.
             Category::Wait if text == "Stream Wait Event" => {}
             Category::Wait => profile.work.push(work(WorkKind::Wait)),
@@ -106,10 +119,16 @@ impl Records {
                 time: time.or_else(|| Interval::new(event.start(), event.start())),
                 correlation: event.correlation(),
                 failed: None,
+                arguments: is_hip(&text)
+                    .then(|| event.hip_arguments())
+                    .flatten()
+                    .map(Box::new),
             }),
             Category::Frame => profile.frames.extend(time.map(scope)),
             Category::Operator if !text.starts_with(STEP_PREFIX) => {
                 self.annotations_are_operators |= event.category() == "Operator";
+                let open = Interval::new(event.start(), Some(Scope::NEVER_CLOSED));
+                let time = if event.is_unfinished() { open } else { time };
                 profile.operators.extend(time.map(scope));
             }
             Category::Annotation if !event.has_name() => {
@@ -131,6 +150,10 @@ impl Records {
     }
 
     pub(super) fn finish(mut self) -> Result<Profile> {
+        ensure!(
+            self.has_own_events || !self.has_other_events,
+            Foreign::Other
+        );
         if self.annotations_are_operators || (self.has_old_calls && !self.has_annotations) {
             for index in 0..self.profile.operators.len() {
                 let scope = self.profile.operators[index];
@@ -141,6 +164,7 @@ impl Records {
         }
         self.discard_zero_times();
         self.reassign_ranges();
+        cutoff::find(&mut self.profile);
         self.profile.check_cap().map(|()| self.profile)
     }
 
@@ -206,15 +230,20 @@ impl Records {
 
 /// A copy's direction and memory are in its name: `Memcpy HtoD (Pageable -> Device)`.
 fn copy(name: &str, bytes: Option<u64>) -> WorkKind {
-    let memory = |text: &str| match text {
-        _ if text.contains("Pageable") => Memory::Pageable,
-        _ if text.contains("Pinned") => Memory::Pinned,
-        _ if text.contains("Device") => Memory::Device,
-        _ => Memory::Unknown,
-    };
     let (from, to) = name.split_once("->").unwrap_or((name, name));
     let direction = name.split(' ').nth(1).and_then(direction_in);
-    WorkKind::copy(direction, bytes, [from, to].map(memory))
+    WorkKind::copy(direction, bytes, [from, to].map(memory), None)
+}
+
+/// The kind of memory that a part of a record's name mentions.
+fn memory(text: &str) -> Memory {
+    match text {
+        _ if text.contains("Pageable") => Memory::Pageable,
+        _ if text.contains("Pinned") => Memory::Pinned,
+        _ if text.contains("Managed") => Memory::Managed,
+        _ if text.contains("Device") => Memory::Device,
+        _ => Memory::Unknown,
+    }
 }
 
 fn is_users_frame(name: &str) -> bool {

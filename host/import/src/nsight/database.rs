@@ -7,23 +7,45 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use rusqlite::{Connection, OpenFlags, Row};
 
-pub(super) struct Database(Connection);
+/// The file format version in the header of a database in WAL mode.
+const WAL_VERSION: u8 = 2;
+
+pub(super) struct Database {
+    connection: Connection,
+    /// Whether its last transactions may be in a write-ahead log that is not beside it.
+    pub(super) lacks_log: bool,
+}
 
 impl Database {
     pub(super) fn open(path: &Path) -> Result<Self> {
-        check_length(path)?;
+        let header = read_header(path)?;
         // An absolute path cannot be taken for a `file:` URI.
-        let connection =
-            Connection::open_with_flags(path.canonicalize()?, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
+        let path = path.canonicalize()?;
+        let mut log = path.clone().into_os_string();
+        log.push("-wal");
+        let has_log = Path::new(&log).metadata().is_ok_and(|log| log.len() != 0);
+        let lacks_log = header[18] == WAL_VERSION && !has_log;
+        let connection = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
         connection
             .execute_batch("PRAGMA trusted_schema = OFF; PRAGMA ignore_check_constraints = ON")?;
-        Ok(Self(connection))
+        Ok(Self {
+            connection,
+            lacks_log,
+        })
+    }
+
+    /// Whether the file has a table or a view of this name.
+    pub(super) fn mentions(&self, name: &str) -> Result<bool> {
+        let mut query = self
+            .connection
+            .prepare("SELECT 1 FROM sqlite_master WHERE name = ?1")?;
+        Ok(query.exists([name])?)
     }
 
     /// Whether `table` is stored in the file. A view could take any time to compute, so it is refused.
     pub(super) fn has(&self, table: &str) -> Result<bool> {
         let mut query = self
-            .0
+            .connection
             .prepare("SELECT rootpage FROM sqlite_master WHERE name = ?1 COLLATE NOCASE")?;
         let Some(root_page) = query.query_map([table], |row| row.get::<_, i64>(0))?.next() else {
             return Ok(false);
@@ -48,7 +70,7 @@ impl Database {
         }
         // Some damage makes a scan skip rows with no error.
         let state: String = self
-            .0
+            .connection
             .query_row(&format!("PRAGMA quick_check({table})"), [], |row| {
                 row.get(0)
             })
@@ -59,7 +81,9 @@ impl Database {
             .unwrap_or_default();
         ensure!(fault == "ok", "table {table} is corrupt: {fault}");
 
-        let mut names = self.0.prepare("SELECT name FROM pragma_table_info(?1)")?;
+        let mut names = self
+            .connection
+            .prepare("SELECT name FROM pragma_table_info(?1)")?;
         let present: Vec<String> = names
             .query_map([table], |row| row.get(0))?
             .collect::<Result<_, _>>()?;
@@ -73,7 +97,7 @@ impl Database {
         };
         let chosen: Vec<_> = columns.iter().map(choose).collect::<Result<_>>()?;
         let mut query = self
-            .0
+            .connection
             .prepare(&format!("SELECT {} FROM {table}", chosen.join(", ")))?;
         let mut rows = query.query([])?;
         for number in 1u64.. {
@@ -87,8 +111,8 @@ impl Database {
     }
 }
 
-/// SQLite reads the missing part of a last page as zeros.
-fn check_length(path: &Path) -> Result<()> {
+/// Refuses a file that is cut short, since SQLite reads the missing part of a last page as zeros.
+fn read_header(path: &Path) -> Result<[u8; 32]> {
     let mut file = File::open(path)?;
     let length = file.metadata()?.len();
     let cut = || format!("byte {length}: the export is cut short");
@@ -105,5 +129,5 @@ fn check_length(path: &Path) -> Result<()> {
         "{}, as its header promises {promised} bytes; export or copy it again",
         cut()
     );
-    Ok(())
+    Ok(header)
 }

@@ -3,20 +3,26 @@
 mod database;
 
 use std::collections::HashMap;
+use std::num::NonZeroU64;
 use std::path::Path;
 
 use anyhow::{Result, ensure};
-use gpu_ledger_core::Direction;
+use gpu_ledger_core::{Direction, MemoryKind};
 use rusqlite::Row;
 use rusqlite::types::ValueRef;
 
 use self::database::Database;
+use crate::format::Foreign;
 use crate::profile::{
-    Call, HostMemory, Interval, Memory, Name, Profile, Scope, Thread, Work, WorkKind,
+    Block, Call, HostMemory, Interval, Memory, Name, Profile, Scope, Thread, Work, WorkKind,
 };
 
-/// The `eventType`s of push/pop and start/end ranges, from NVTX and from NVTXT files.
-const RANGE_TYPES: [i64; 4] = [59, 60, 70, 71];
+/// The `eventType`s of push/pop and start/end ranges, and of a push or a start alone, from NVTX and
+/// from NVTXT files.
+const RANGE_TYPES: [i64; 8] = [59, 60, 70, 71, 35, 37, 66, 68];
+
+/// A table of the databases of rocprofv3, and two of rocprof's.
+const ROCPROF_TABLES: [&str; 3] = ["rocpd_string", "HIP", "HSA"];
 
 /// Diagnostics that report lost records, in lower case. A message must contain all phrases of one.
 const LOSS_MESSAGES: [&[&str]; 7] = [
@@ -31,6 +37,9 @@ const LOSS_MESSAGES: [&[&str]; 7] = [
 
 pub(super) fn read(path: &Path, patterns: &[&str]) -> Result<Profile> {
     let database = Database::open(path)?;
+    for table in ROCPROF_TABLES {
+        ensure!(!database.mentions(table)?, Foreign::Rocprof);
+    }
     ensure!(
         database.has("StringIds")?,
         "this SQLite file has no table StringIds, so it is not from `nsys export --type sqlite`"
@@ -39,6 +48,13 @@ pub(super) fn read(path: &Path, patterns: &[&str]) -> Result<Profile> {
         profile: Profile::new(patterns),
         strings: HashMap::new(),
     };
+    if database.lacks_log {
+        export.profile.damage = Some(
+            "the export is in WAL mode, and its -wal file is absent or empty, so rows may be missing; \
+             keep the two together, or run `PRAGMA journal_mode = DELETE` on the original"
+                .into(),
+        );
+    }
     database.rows("StringIds", &["id", "value"], |row| {
         let name = export.profile.names.intern(&text(row, 1)?);
         export.strings.insert(row.get(0)?, name);
@@ -46,8 +62,18 @@ pub(super) fn read(path: &Path, patterns: &[&str]) -> Result<Profile> {
     })?;
     export.read_calls(&database)?;
     export.read_work(&database)?;
+    export.read_allocations(&database)?;
     export.read_ranges(&database)?;
     export.read_diagnostics(&database)?;
+    // An export's clock starts with the session, and a range may be older.
+    if export
+        .profile
+        .ranges
+        .iter()
+        .any(|range| range.time.start < 0)
+    {
+        export.profile.calls_recorded_since = Some(0);
+    }
     Ok(export.profile)
 }
 
@@ -87,12 +113,16 @@ impl Export {
                     let call = self.profile.names.text(name);
                     self.profile.fault = Some(format!("{call} returned error {status}"));
                 }
+                // A call that had not returned when the session ended is placed by its start.
+                let (whole, start) = (time(row)?, row.get::<_, Option<i64>>(0)?);
+                let start = start.filter(|&start| start != 0);
                 self.profile.calls.push(Call {
-                    time: time(row)?,
+                    time: whole.or(Interval::new(start, start)),
                     correlation: correlation(row)?,
                     thread: thread(row.get(3)?),
                     name,
                     failed: status.map(|status| status != 0),
+                    arguments: None,
                 });
                 Ok(())
             })?;
@@ -119,15 +149,18 @@ impl Export {
             ),
             (
                 "MEMCPY",
-                &["copyKind", "bytes?", "srcKind?", "dstKind?"],
+                &["copyKind", "bytes?", "srcKind?", "dstKind?", "copyCount?"],
                 Self::copy,
             ),
             ("SYNCHRONIZATION", &[], |export, _| {
                 Ok((WorkKind::Wait, export.profile.names.intern("a wait")))
             }),
             ("MEMSET", &["memKind?"], |export, row| {
-                export.memory(row, 4)?;
-                Ok((WorkKind::Memset, export.profile.names.intern("Memset")))
+                let memory = export.memory(row, 4)?;
+                Ok((
+                    WorkKind::Memset(memory),
+                    export.profile.names.intern("Memset"),
+                ))
             }),
             ("GRAPH_TRACE", &[], graph),
             ("DEVICE_GRAPH_TRACE", &[], graph),
@@ -145,12 +178,58 @@ impl Export {
                     name,
                     time: time(row)?,
                     correlation: correlation(row)?,
-                    process: row.get::<_, Option<i64>>(3)?.map(|id| thread(id).process),
+                    process: process(row)?,
                 });
                 Ok(())
             })?;
         }
         Ok(())
+    }
+
+    /// Reads the table that `--cuda-memory-usage=true` adds.
+    fn read_allocations(&mut self, database: &Database) -> Result<()> {
+        let columns = [
+            "start",
+            "bytes",
+            "correlationId?",
+            "globalPid?",
+            "address?",
+            "memKind?",
+            "memoryOperationType",
+        ];
+        database.rows("CUDA_GPU_MEMORY_USAGE_EVENTS", &columns, |row| {
+            // The other kinds are a module's variables, which no call allocates.
+            let memory = match row.get::<_, Option<i64>>(5)? {
+                Some(1) => MemoryKind::Pinned,
+                Some(2..=4) => MemoryKind::Device,
+                _ => return Ok(()),
+            };
+            let (Some(address), Ok(bytes)) = (
+                row.get::<_, Option<i64>>(4)?,
+                row.get::<_, i64>(1)?.try_into(),
+            ) else {
+                return Ok(());
+            };
+            let block = Block {
+                memory,
+                address: address.cast_unsigned(),
+                bytes,
+            };
+            let (kind, name) = match row.get(6)? {
+                0 => (WorkKind::Allocation(block), "an allocation"),
+                1 => (WorkKind::Deallocation(block), "a free"),
+                _ => return Ok(()),
+            };
+            let name = self.profile.names.intern(name);
+            self.profile.work.push(Work {
+                kind,
+                name,
+                time: Interval::new(row.get(0)?, row.get(0)?),
+                correlation: correlation(row)?,
+                process: process(row)?,
+            });
+            Ok(())
+        })
     }
 
     /// The kind of memory in a column, by the values of `ENUM_CUDA_MEM_KIND`.
@@ -161,7 +240,7 @@ impl Export {
             Some(2 | 3 | 5) => Memory::Device,
             Some(4 | 6) => {
                 self.profile.touches_managed(time(row)?);
-                Memory::Unknown
+                Memory::Managed
             }
             _ => Memory::Unknown,
         })
@@ -180,17 +259,21 @@ impl Export {
         let bytes = row
             .get::<_, Option<i64>>(5)?
             .and_then(|bytes| bytes.try_into().ok());
+        let count = row.get::<_, Option<i64>>(8)?;
+        let count = count.and_then(|count| NonZeroU64::new(count.try_into().ok()?));
         let host = HostMemory::Migrated;
         let copy = match kind {
             11..=13 => WorkKind::Copy {
                 direction,
                 bytes,
                 host,
+                count,
             },
             _ => WorkKind::copy(
                 direction,
                 bytes,
                 [self.memory(row, 6)?, self.memory(row, 7)?],
+                count,
             ),
         };
         Ok((copy, self.profile.names.intern(name)))
@@ -199,13 +282,20 @@ impl Export {
     fn read_ranges(&mut self, database: &Database) -> Result<()> {
         let columns = ["start", "end", "eventType", "globalTid", "text?", "textId?"];
         database.rows("NVTX_EVENTS", &columns, |row| {
-            if !RANGE_TYPES.contains(&row.get(2)?) {
+            // A later version may add types. Whatever lasts is a range.
+            let lasts = time(row)?.is_some_and(|time| time.start < time.end);
+            if !lasts && !RANGE_TYPES.contains(&row.get(2)?) {
                 return Ok(());
             }
             let mut label = text(row, 4)?;
             if label.is_empty() && row.get_ref(5)? != ValueRef::Null {
                 let name = self.string(row, 5)?;
                 label = self.profile.names.text(name).to_string();
+            }
+            if label.is_empty() {
+                let sign = "a range has no name, or has it in an NVTX payload, which is not read";
+                self.profile.lost_ranges.get_or_insert_with(|| sign.into());
+                return Ok(());
             }
             let start = row.get(0)?;
             let end = row.get::<_, Option<i64>>(1)?.filter(|&end| end >= start);
@@ -283,6 +373,11 @@ fn correlation(row: &Row) -> Result<Option<u64>> {
         .get::<_, Option<i64>>(2)?
         .filter(|&id| id != 0)
         .map(i64::cast_unsigned))
+}
+
+/// The fourth column.
+fn process(row: &Row) -> Result<Option<u64>> {
+    Ok(row.get::<_, Option<i64>>(3)?.map(|id| thread(id).process))
 }
 
 /// A global id has 24 bits of thread, 24 of process, and 16 that number the machine.

@@ -5,23 +5,20 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
-use gpu_ledger_core::{Counter, CounterSet, Gap};
-use gpu_ledger_report::source::{Accumulator, Call, CompactWindow, Site};
+use gpu_ledger_core::{Counter, CounterSet, Gap, Op};
+use gpu_ledger_report::source::{Accumulator, Call, CompactWindow, SPIN_QUERIES, Site};
 use gpu_ledger_report::{Event, Evidence, Report, Span, Timeline};
 
-use super::correlate::{
-    Action, Correlated, HOST_ONLY, Step, UncorrelatedRecord, correlate, counters_of,
-};
+use super::actions::{Action, HOST_ONLY};
+use super::correlate::{Correlated, Step, correlate};
+use super::migrations::{Migration, WindowMigrations};
 use super::origin::sites;
-use super::{Interval, Profile, Scope, WorkKind};
+use super::uncorrelated::UncorrelatedIndex;
+use super::{Cutoff, Interval, Profile, Scope, WorkKind};
 
 /// Each step is counted once for every range around it. Past the first million, they may have this
 /// many on average.
 const MAX_MEAN_DEPTH: usize = 256;
-
-/// Sizes of allocations, pinned allocations and the calls that launch graphs are not read from a trace.
-const NOT_IMPORTED: CounterSet =
-    CounterSet::ALLOCATED_BYTES.union(CounterSet::of(&[Counter::LaunchCalls, Counter::HostAllocs]));
 
 pub(crate) fn report(
     mut profile: Profile,
@@ -33,16 +30,13 @@ pub(crate) fn report(
         .ranges
         .sort_by_key(|range| (range.time.start, Reverse(range.time.end)));
     let found = correlate(&profile);
-    let visits: usize = profile
-        .ranges
-        .iter()
+    let ranges = profile.ranges.iter();
+    let mut visits = ranges
         .map(|range| steps_in(&found.steps, range).len())
         .sum();
-    ensure!(
-        visits <= 1_000_000 + MAX_MEAN_DEPTH * found.steps.len(),
-        "ranges nest {} deep on average, and the limit is {MAX_MEAN_DEPTH}",
-        visits / found.steps.len().max(1)
-    );
+    let records = found.steps.len() + found.migrations.len();
+    check_depth(visits, records)?;
+    let work_ends = work_ends(&found);
     let clock = Clock::of(&profile);
     let mut report = Report::new(evidence);
 
@@ -52,18 +46,32 @@ pub(crate) fn report(
         record(&mut total, steps, &profile, &sites);
     }
     for record in &found.uncorrelated {
-        total.record_unordered(record.op, profile.names.text(record.name));
+        let name = profile.names.text(record.name);
+        match record.action {
+            Action::Op(op) | Action::OpAt(op, _) => total.record_unordered(op, name),
+            Action::MoreCopies(counter, count) => total.raise(counter, count),
+            Action::Gap(gap, counters) => {
+                total.record_unordered(Op::Unmeasured { gap, counters }, name)
+            }
+            Action::Query { .. } | Action::Prefetch | Action::Failed => {}
+        }
     }
+    record_migrations(&mut total, &found.migrations, &profile);
     let mut total = total.finish();
-    // The total has the uncorrelated records themselves. It lacks their order and their host calls.
     let uncorrelated = UncorrelatedIndex::new(&found.uncorrelated);
-    let counted = CounterSet::ALL.without(HOST_ONLY.union(Counter::RoundTrips.into()));
-    let touched = uncorrelated.all.without(counted);
-    note_uncorrelated(&mut total, found.uncorrelated.len(), touched);
+    uncorrelated.note_in_total(&mut total);
+    for cutoff in profile.cutoffs.values() {
+        note_cutoff(&mut total, cutoff);
+    }
 
     // Some calls are never recorded, and show only through their device records.
     let is_device_unrecorded = total.tally.gaps().contains(Gap::LostRecords)
-        && profile.work.iter().all(|work| work.kind == WorkKind::Wait);
+        && profile.work.iter().all(|work| {
+            matches!(
+                work.kind,
+                WorkKind::Wait | WorkKind::Allocation(_) | WorkKind::Deallocation(_)
+            )
+        });
     let unrecorded = is_device_unrecorded.then_some("the trace has no device record at all");
     let shared_gaps = [
         (
@@ -86,7 +94,6 @@ pub(crate) fn report(
         // A profiler does not see what a program declares to a window.
         let declared = CounterSet::ALL.without(CounterSet::OBSERVED);
         window.tally.note_gap(Gap::NotCarried, declared);
-        window.tally.note_gap(Gap::NotCarried, NOT_IMPORTED);
         for (gap, counters, cause) in shared_gaps.iter().flatten() {
             window.note_gap(*gap, *counters, cause.clone());
         }
@@ -108,6 +115,17 @@ pub(crate) fn report(
         *occurrence += 1;
         let mut open = Accumulator::new(CompactWindow::new(name.clone(), *occurrence));
         record(&mut open, steps_in(&found.steps, range), &profile, &sites);
+        if !found.migrations.is_empty() {
+            let migrations = migrations_around(&found, &work_ends, range);
+            visits += migrations.len();
+            check_depth(visits, records)?;
+            record_migrations(&mut open, migrations.counted, &profile);
+            let uncertain = migrations.uncertain();
+            if !uncertain.is_empty() {
+                let cause = "managed memory migrated while work from inside and outside the window could run";
+                open.window.note_gap(Gap::HostMemory, uncertain, cause);
+            }
+        }
 
         let mut window = open.finish();
         window.process = (processes.len() > 1).then_some(process);
@@ -116,8 +134,14 @@ pub(crate) fn report(
             let cause = "the trace ends before the range does";
             window.note_gap(Gap::LostRecords, CounterSet::OBSERVED, cause);
         }
-        let (count, touched) = uncorrelated.since(process, range.time.start);
-        note_uncorrelated(&mut window, count, touched);
+        if let Some(cutoff) = profile
+            .cutoffs
+            .get(&process)
+            .filter(|it| it.since < range.time.end)
+        {
+            note_cutoff(&mut window, cutoff);
+        }
+        uncorrelated.note_in_window(&mut window, process, range.time.start);
         note_shared_gaps(&mut window, range.time.end);
         // A range that was lost may have been one like this, with more in it.
         if let Some(sign) = &lost_ranges {
@@ -126,9 +150,15 @@ pub(crate) fn report(
         report.compact_windows.push(window);
     }
     profile.cap.finish(&mut report);
+    report.find_round_trips_between_occurrences();
     report.device = profile.device;
     report.notes = profile.notes;
     report.notes.extend(profile.lost_ranges);
+    if let count @ 1.. = found.early_records {
+        report.notes.push(format!(
+            "device records that were issued before the recording began count in the total only: {count}"
+        ));
+    }
     if let count @ 1.. = report.windows_left_out {
         let note = format!("{count} ranges are left out, since the trace has too many to keep");
         report.notes.push(note);
@@ -143,32 +173,115 @@ pub(crate) fn report(
 
 /// The steps that any thread of the range's process issued while it was open.
 fn steps_in<'a>(steps: &'a [Step], range: &Scope) -> &'a [Step] {
-    let before = |time| {
-        steps.partition_point(|step| (step.process, step.issued) < (range.thread.process, time))
-    };
+    let before = |time| steps_before(steps, range.thread.process, time);
     &steps[before(range.time.start)..before(range.time.end)]
+}
+
+fn steps_before(steps: &[Step], process: u64, time: i64) -> usize {
+    steps.partition_point(|step| (step.process, step.issued) < (process, time))
+}
+
+fn check_depth(visits: usize, records: usize) -> Result<()> {
+    ensure!(
+        visits <= 1_000_000 + MAX_MEAN_DEPTH * records,
+        "ranges nest {} deep on average, and the limit is {MAX_MEAN_DEPTH}",
+        visits / records.max(1)
+    );
+    Ok(())
+}
+
+/// For each step, when the work of its process up to and including it had ended. Only migrations
+/// need that, so it is empty without them.
+fn work_ends(found: &Correlated) -> Vec<i64> {
+    if found.migrations.is_empty() {
+        return Vec::new();
+    }
+    let processes = found.steps.chunk_by(|a, b| a.process == b.process);
+    let ends = processes.flat_map(|steps| {
+        steps.iter().scan(i64::MIN, |end, step| {
+            *end = step.time.map_or(*end, |time| time.end.max(*end));
+            Some(*end)
+        })
+    });
+    ends.collect()
+}
+
+fn migrations_around<'a>(
+    found: &'a Correlated,
+    work_ends: &[i64],
+    range: &Scope,
+) -> WindowMigrations<'a> {
+    let process = range.thread.process;
+    let first = steps_before(&found.steps, process, range.time.start);
+    let earlier = first
+        .checked_sub(1)
+        .filter(|&last| found.steps[last].process == process);
+    let own_ends =
+        steps_in(&found.steps, range)
+            .iter()
+            .map(|step| match (step.action, step.time) {
+                (Action::Prefetch, _) | (_, None) => i64::MAX,
+                (_, Some(time)) => time.end,
+            });
+    WindowMigrations::new(
+        &found.migrations,
+        process,
+        range.time,
+        earlier.map_or(i64::MIN, |last| work_ends[last]),
+        own_ends.max().unwrap_or(i64::MIN),
+    )
+}
+
+fn record_migrations(window: &mut Accumulator, migrations: &[Migration], profile: &Profile) {
+    for migration in migrations {
+        window.record_unordered(migration.op, profile.names.text(migration.name));
+    }
+    if migrations.iter().any(|it| it.op.leaves_download(false)) {
+        let cause = "a migration to the host has no place in the order of the calls";
+        window
+            .window
+            .note_gap(Gap::HostMemory, Counter::RoundTrips.into(), cause);
+    }
+}
+
+fn note_cutoff(window: &mut CompactWindow, cutoff: &Cutoff) {
+    window.note_gap(Gap::LostRecords, CounterSet::OBSERVED, cutoff.cause.clone());
 }
 
 /// Counts steps of one process, in the order of issue.
 fn record(window: &mut Accumulator, steps: &[Step], profile: &Profile, sites: &[Arc<Site>]) {
+    // Each thread's unfinished queries in a row, within the window.
+    let mut spins = HashMap::new();
     for step in steps {
         let (site, name) = (&sites[step.call], name_of(step, profile, sites));
-        let (ops, gaps): (&[_], &[_]) = match step.action {
-            Action::Op(op) => (&[(op, name)], &[]),
-            Action::Opaque(counters) => (&[], &[(Gap::OpaqueCall, counters, name)]),
-            Action::Query(streak) => {
+        let (ops, allocations, gaps): (&[_], &[_], &[_]) = match step.action {
+            Action::Op(op) => (&[(op, name)], &[], &[]),
+            Action::OpAt(op, address) => (&[(op, name)], &[address], &[]),
+            Action::Gap(gap, counters) => (&[], &[], &[(gap, counters, name)]),
+            Action::Query { streak, ends_poll } => {
                 window.record_query(streak);
+                let spin = spins.entry(profile.calls[step.call].thread).or_insert(0);
+                let before = std::mem::replace(spin, streak.min(*spin + 1));
+                // With no results to go by, only its length tells a loop from unrelated queries.
+                if *spin != SPIN_QUERIES && !(ends_poll && (1..SPIN_QUERIES).contains(&before)) {
+                    continue;
+                }
+                (&[(Op::Poll, name)], &[], &[])
+            }
+            Action::MoreCopies(counter, count) => {
+                window.raise(counter, count);
                 continue;
             }
             Action::Failed => {
                 window.window.failed_calls += 1;
                 continue;
             }
+            Action::Prefetch => continue,
         };
         window.record(Call {
             site,
             ops,
-            allocations: &[],
+            allocations,
             gaps,
         });
     }
@@ -176,68 +289,11 @@ fn record(window: &mut Accumulator, steps: &[Step], profile: &Profile, sites: &[
 
 /// The name of a step's device record, or else that of its call, with no version suffix.
 fn name_of<'a>(step: &Step, profile: &'a Profile, sites: &'a [Arc<Site>]) -> &'a Arc<str> {
-    let is_launch = matches!(step.action, Action::Op(op) if op.kernel().is_some());
+    let is_launch = step.action.op().and_then(Op::kernel).is_some();
     if is_launch || step.name != profile.calls[step.call].name {
         profile.names.text(step.name)
     } else {
         &sites[step.call].call
-    }
-}
-
-fn note_uncorrelated(window: &mut CompactWindow, count: usize, mut touched: CounterSet) {
-    if count == 0 {
-        return;
-    }
-    if window.tally.totals().dtoh_calls == 0 && !touched.contains(Counter::DtohCalls) {
-        touched = touched.without(Counter::RoundTrips.into());
-    }
-    let cause = format!("records with no host call to place them: {count}");
-    window.note_gap(Gap::UnknownIssuer, touched, cause);
-}
-
-/// Finds the uncorrelated records that a window may have issued: those that did not run before it opened.
-struct UncorrelatedIndex {
-    /// For each process, or for none that is known, the records from the latest back. Each has its
-    /// time, and the counters that it and the later ones touch.
-    by_process: HashMap<Option<u64>, Vec<(i64, CounterSet)>>,
-    all: CounterSet,
-}
-
-impl UncorrelatedIndex {
-    fn new(records: &[UncorrelatedRecord]) -> Self {
-        let mut by_process: HashMap<_, Vec<_>> = HashMap::new();
-        for record in records {
-            // Where one host record is missing, those of waits and allocations may be too.
-            let touched = counters_of(record.op).union(HOST_ONLY);
-            by_process
-                .entry(record.process)
-                .or_default()
-                .push((record.latest, touched));
-        }
-        let mut all = CounterSet::EMPTY;
-        for records in by_process.values_mut() {
-            records.sort_unstable_by_key(|&(latest, _)| Reverse(latest));
-            let mut later = CounterSet::EMPTY;
-            for (_, touched) in records {
-                later = later.union(*touched);
-                *touched = later;
-            }
-            all = all.union(later);
-        }
-        Self { by_process, all }
-    }
-
-    fn since(&self, process: u64, start: i64) -> (usize, CounterSet) {
-        let lists = [Some(process), None]
-            .into_iter()
-            .filter_map(|key| self.by_process.get(&key));
-        lists.fold((0, CounterSet::EMPTY), |(count, touched), records| {
-            let later = &records[..records.partition_point(|&(latest, _)| latest >= start)];
-            (
-                count + later.len(),
-                later.last().map_or(touched, |last| touched.union(last.1)),
-            )
-        })
     }
 }
 
@@ -275,17 +331,21 @@ fn timeline(
     clock: &Clock,
     capacity: usize,
 ) -> Timeline {
-    let steps = found.steps.iter().filter_map(|step| match &step.action {
-        Action::Op(op) => Some((step.time?, op, name_of(step, profile, sites))),
-        _ => None,
-    });
+    let steps = found.steps.iter();
+    let steps =
+        steps.filter_map(|it| Some((it.time?, it.action.op()?, name_of(it, profile, sites))));
+    let name = |name| profile.names.text(name);
     let others = found.uncorrelated.iter();
-    let others = others.filter_map(|it| Some((it.time?, &it.op, profile.names.text(it.name))));
-    let mut entries: Vec<_> = steps.chain(others).collect();
+    let others = others.filter_map(|it| Some((it.time?, it.action.op()?, name(it.name))));
+    let migrations = found
+        .migrations
+        .iter()
+        .map(|it| (it.time, it.op, name(it.name)));
+    let mut entries: Vec<_> = steps.chain(others).chain(migrations).collect();
     entries.sort_by_key(|(time, ..)| time.start);
 
     let mut timeline = Timeline::keeping(capacity);
-    for (time, &op, name) in entries {
+    for (time, op, name) in entries {
         timeline.push(Event::new(op, name.clone(), clock.span(time)));
     }
     timeline

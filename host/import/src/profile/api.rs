@@ -6,8 +6,18 @@ use gpu_ledger_abi::{Class, class_of};
 pub(crate) fn counts_alone(name: &str) -> bool {
     matches!(
         class_of(name),
-        Class::Sync | Class::Alloc | Class::ManagedAlloc | Class::Free { .. } | Class::Load
+        Class::Sync
+            | Class::Alloc
+            | Class::ManagedAlloc
+            | Class::HostAlloc
+            | Class::Free { .. }
+            | Class::Load
     )
+}
+
+/// Whether `name` is a call of ROCm's runtime.
+pub(crate) fn is_hip(name: &str) -> bool {
+    name.starts_with("hip")
 }
 
 /// Whether `name` is a kernel of the driver's own, such as `memcpy32_post`, which stands in for a

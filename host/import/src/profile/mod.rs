@@ -1,17 +1,23 @@
 //! What a profiler recorded, whatever its file format, and the way from there to a report.
 //!
 //! An importer fills a [`Profile`]. `correlate` matches device work to the host calls that issued
-//! it and turns both into the core's `Op`s; `account` counts those into windows.
+//! it, `actions` turns both into the core's `Op`s, and `account` counts those into windows.
 
 pub(crate) mod account;
+mod actions;
 pub(crate) mod api;
+mod call_index;
 mod correlate;
+mod migrations;
 mod origin;
+mod uncorrelated;
 
+use std::collections::BTreeMap;
+use std::num::NonZeroU64;
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
-use gpu_ledger_core::Direction;
+use gpu_ledger_core::{Direction, MemoryKind};
 use gpu_ledger_report::source::WindowCap;
 use indexmap::IndexSet;
 
@@ -69,6 +75,14 @@ pub(super) struct Call {
     pub(super) correlation: Option<u64>,
     /// Whether it returned an error. PyTorch traces do not record that.
     pub(super) failed: Option<bool>,
+    pub(super) arguments: Option<Box<Arguments>>,
+}
+
+/// What a call asked for. Only ROCm's traces record it.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(super) struct Arguments {
+    pub(super) direction: Option<Direction>,
+    pub(super) bytes: Option<u64>,
 }
 
 /// Something that the device did.
@@ -88,12 +102,24 @@ pub(super) enum WorkKind {
         direction: Option<Direction>,
         bytes: Option<u64>,
         host: HostMemory,
+        /// How many copies of a batch the record stands for, if it says. `bytes` is their sum.
+        count: Option<NonZeroU64>,
     },
-    Memset,
+    Memset(Memory),
+    Allocation(Block),
+    Deallocation(Block),
     /// A graph that was traced as a whole, and not node by node.
     Graph,
     /// The device's side of a wait. It counts for nothing, but shows when the call was not recorded.
     Wait,
+}
+
+/// Memory that was allocated or freed.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) struct Block {
+    pub(super) memory: MemoryKind,
+    pub(super) address: u64,
+    pub(super) bytes: u64,
 }
 
 impl WorkKind {
@@ -102,6 +128,7 @@ impl WorkKind {
         direction: Option<Direction>,
         bytes: Option<u64>,
         ends: [Memory; 2],
+        count: Option<NonZeroU64>,
     ) -> Self {
         use Direction::*;
         use Memory::*;
@@ -123,16 +150,18 @@ impl WorkKind {
             direction,
             bytes,
             host,
+            count,
         }
     }
 }
 
-/// What lies at one end of a copy.
+/// What lies at one end of a copy, or what a memset fills.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Memory {
     Pageable,
     Pinned,
     Device,
+    Managed,
     Unknown,
 }
 
@@ -159,6 +188,12 @@ impl Scope {
     pub(super) const NEVER_CLOSED: i64 = i64::MAX;
 }
 
+/// A sign that calls of a process are missing from some moment on.
+pub(super) struct Cutoff {
+    pub(super) since: i64,
+    pub(super) cause: Arc<str>,
+}
+
 #[derive(Default)]
 pub(super) struct Profile {
     pub(super) names: Names,
@@ -176,6 +211,12 @@ pub(super) struct Profile {
     pub(super) world_size: Option<usize>,
     /// The first sign that records are missing or unreadable, anywhere in the run.
     pub(super) damage: Option<String>,
+    /// The earliest cutoff of each process that has one.
+    pub(super) cutoffs: BTreeMap<u64, Cutoff>,
+    /// When calls were first recorded, if ranges were recorded before that.
+    pub(super) calls_recorded_since: Option<i64>,
+    /// Whether times are whole microseconds, so that a short kernel rightly lasts 0.
+    pub(super) has_coarse_times: bool,
     /// The first call that found the device failed.
     pub(super) fault: Option<String>,
     /// The first sign that ranges are missing.
