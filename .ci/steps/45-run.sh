@@ -7,10 +7,15 @@ clients=$GPU_LEDGER_TEST_CLIENTS
   'nvidia-nvtx==13.*' 'nvidia-cuda-profiler-api==13.*' 'nvidia-cuda-nvrtc==13.2.*'
 ln -sfn "$clients"/python/lib/python3*/site-packages/nvidia/cu13 "$clients/cuda"
 
+# With the workspace's versions of all that they share.
+cp Cargo.lock host/cli/tests/clients/cudarc/
 cudarc=(--manifest-path host/cli/tests/clients/cudarc/Cargo.toml)
 cargo fmt --check "${cudarc[@]}"
-cargo clippy --locked "${cudarc[@]}" --target-dir "$clients/cudarc" -- -D warnings
-cargo build --locked "${cudarc[@]}" --target-dir "$clients/cudarc"
+cudarc+=(--target-dir "$clients/cudarc")
+cargo clippy "${cudarc[@]}" --all-targets -- -D warnings
+cargo test "${cudarc[@]}" --test window
+cargo test "${cudarc[@]}" --test window --no-default-features --features linking
+cargo build "${cudarc[@]}"
 
 # The library has no lock file of its own: it is always built with the workspace's versions.
 cp Cargo.lock host/libcuda/

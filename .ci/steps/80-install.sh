@@ -82,6 +82,22 @@ echo 'fn main() { println!("{}", gpu_ledger::CudaKernelProvider::new(0).unwrap_e
 ends 0 "this build has no simulator" env GPU_LEDGER_DEVICE=sim cargo run
 ends 1 0 grep -c gpu_ledger_sim "$CARGO_TARGET_DIR/debug/app"
 
+# Under `run` it uses the command's, and each call and declaration counts once.
+cat >src/main.rs <<'END'
+use cust::prelude::*;
+fn main() -> gpu_ledger::Result<()> {
+    let _context = cust::quick_init()?;
+    let values = gpu_ledger::launch_metadata(|| DeviceBuffer::from_slice(&[7_u32]))?;
+    gpu_ledger::cpu_fallback("too small");
+    assert_eq!(values.as_host_vec()?, [7]);
+    Ok(())
+}
+END
+cargo build
+printf '[total]\nhtod_calls = 0\n' >budget.toml
+printf '%s = { min = 1, max = 1 }\n' metadata_calls dtoh_calls cpu_fallbacks >>budget.toml
+ends 0 PASS env GPU_LEDGER_DEVICE=sim "$scratch/installed/bin/gpu-ledger" run -b budget.toml -- "$CARGO_TARGET_DIR/debug/app"
+
 new_crate firmware --lib 2
 block rust 2 >src/lib.rs
 ends 0 "1 passed" cargo test --lib

@@ -21,7 +21,8 @@
 //! # Ok::<(), gpu_ledger::Error>(())
 //! ```
 //!
-//! - [`Window`] holds a stretch of code to a [`Budget`]; [`Iterations`] holds each turn of a loop.
+//! - [`Window`] holds a stretch of code to a [`Budget`]; [`Iterations`] holds each turn of a loop,
+//!   and [`AsyncWindow`] a future.
 //! - [`launch_metadata`] and [`cpu_fallback`] declare what the driver cannot see.
 //! - [`CudaKernelProvider`] loads [`Kernel`]s, launches them with checked arguments, times them, and
 //!   makes [`CudaBuffer`]s.
@@ -60,7 +61,8 @@ pub use pipelines::dispatch::snapshot_dispatch_telemetry;
 pub use provider::CudaKernelProvider;
 pub use timing::{Spread, TimingSpread};
 pub use window::{
-    Iterations, IterationsOutcome, Joined, Outcome, Window, WindowBuilder, WindowHandle,
+    AsyncWindow, Iterations, IterationsOutcome, Joined, Outcome, Window, WindowBuilder,
+    WindowHandle,
 };
 #[doc(no_inline)]
 pub use {gpu_ledger_core as core, gpu_ledger_ptx as ptx, gpu_ledger_report as report};

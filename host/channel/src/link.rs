@@ -1,9 +1,11 @@
 //! How a copy of the boundary reaches its process's ring.
 
+use std::cell::Cell;
 use std::ops::Add;
 use std::path::Path;
 use std::sync::OnceLock;
 
+use gpu_ledger_core::Op;
 use libloading::os::unix::Library;
 
 use crate::loader::file_of;
@@ -37,12 +39,31 @@ pub struct Connection {
     pub is_shared_library: bool,
     /// Whether [`CALLERS_VARIABLE`] is set.
     pub wants_callers: bool,
+    /// Set once this copy passes its calls on to the other, and holds that one's `in_metadata`.
+    delegate: OnceLock<extern "C" fn(bool)>,
 }
 
 impl Connection {
     /// Whether calls also go through the other copy, where this one's windows do not see them.
     pub fn is_bypassed(&self) -> bool {
-        !self.is_shared_library && (self.link.is_started)()
+        !self.is_shared_library && self.delegate.get().is_none() && (self.link.is_started)()
+    }
+
+    /// Opens our `libcuda.so.1`, for a copy with no simulator to pass its calls on to. That library
+    /// then reports them, and this copy only what the program declares.
+    pub fn delegate(&self) -> Option<libloading::Library> {
+        // SAFETY: it is our library, which is loaded already, and that is the function's type.
+        unsafe {
+            let library = Library::new(file_of(self.link.send as *const ())?).ok()?;
+            let in_metadata = *library.get(b"gpu_ledger_in_metadata\0").ok()?;
+            self.delegate.get_or_init(|| in_metadata);
+            Some(library.into())
+        }
+    }
+
+    /// Says to the copy that reports this thread's uploads whether they are launch metadata.
+    pub fn declare_metadata(&self, in_metadata: bool) {
+        self.delegate.get().inspect(|declare| declare(in_metadata));
     }
 
     /// Makes an id of this copy's differ from every id of the other's.
@@ -77,22 +98,49 @@ fn connect() -> Option<Connection> {
         link,
         is_shared_library: file_of(link.send as *const ()) == file_of(connect as *const ()),
         wants_callers: std::env::var_os(CALLERS_VARIABLE).is_some(),
+        delegate: OnceLock::new(),
     })
 }
 
 /// Sends a message, if there is a connection.
 pub fn send(message: &Message<'_>) {
-    if let Some(Connection { link, .. }) = connection() {
+    let is_declared = || {
+        use Message::{Caller, FallbackReason, Record, Started};
+        matches!(
+            message,
+            Started { .. }
+                | Caller { .. }
+                | FallbackReason(_)
+                | Record {
+                    op: Some(Op::CpuFallback),
+                    ..
+                }
+        )
+    };
+    if let Some(Connection { link, delegate, .. }) = connection()
+        && (delegate.get().is_none() || is_declared())
+    {
         // SAFETY: the pointer and the count are those of a slice.
         message.encode(|bytes| unsafe { (link.send)(PROTOCOL, bytes.as_ptr(), bytes.len()) });
     }
+}
+
+thread_local! {
+    static LOADING: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Whether this thread is inside [`loading_driver`].
+pub fn is_loading_driver() -> bool {
+    LOADING.get()
 }
 
 /// Runs `load`, in which loading NVIDIA's driver does not count as bypassing the boundary.
 pub fn loading_driver<R>(load: impl FnOnce() -> R) -> R {
     let announce = |begins| connection().map(|open| (open.link.loading_driver)(begins));
     announce(true);
+    let outer = LOADING.replace(true);
     let loaded = load();
+    LOADING.set(outer);
     announce(false);
     loaded
 }

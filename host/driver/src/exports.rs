@@ -65,7 +65,7 @@ macro_rules! symbols {
         }
 
         /// The boundary's own function for a symbol, or its variant for the per-thread stream.
-        fn address_of(symbol: &str, per_thread: bool) -> Option<Ptr> {
+        pub(crate) fn address_of(symbol: &str, per_thread: bool) -> Option<Ptr> {
             const ADDRESSES: &[(&str, [Ptr; 2])] =
                 &[$((stringify!($name), [$name as Ptr, per_thread::$name as Ptr])),+];
             let (_, addresses) = ADDRESSES.iter().find(|(name, _)| *name == symbol)?;

@@ -14,6 +14,8 @@ mod classify;
 #[allow(clippy::too_many_arguments, reason = "and so are the arguments")]
 mod exports;
 mod record;
+#[cfg(all(feature = "cudarc", target_env = "gnu"))]
+mod redirect;
 
 pub use backend::{
     Backend, CallError, DEVICE_VARIABLE, LIBRARY_VARIABLE, StartError, allow_simulator, backend,
@@ -21,11 +23,12 @@ pub use backend::{
 };
 pub use record::{
     Caller, Exemption, KernelRecord, KernelTimes, Membership, Offender, Options, Parameter,
-    Recorder, RecorderHandle, Recording, Signal, Signals, Timeline, TimelineEntry, TimingError,
-    cpu_fallback, last_error, launch_metadata, locks_taken, parameter_list, set_fast_path,
-    telemetry_merge, telemetry_record_cpu_fallback, telemetry_record_d2h,
-    telemetry_record_factorization, telemetry_record_h2d, telemetry_record_handle_creation,
-    telemetry_record_kernel_launch, telemetry_reset, telemetry_snapshot, telemetry_with,
+    Recorder, RecorderHandle, Recording, Signal, Signals, Task, Timeline, TimelineEntry,
+    TimingError, cpu_fallback, last_error, launch_metadata, locks_taken, parameter_list,
+    set_fast_path, set_in_metadata, telemetry_merge, telemetry_record_cpu_fallback,
+    telemetry_record_d2h, telemetry_record_factorization, telemetry_record_h2d,
+    telemetry_record_handle_creation, telemetry_record_kernel_launch, telemetry_reset,
+    telemetry_snapshot, telemetry_with,
 };
 
 /// Failures on demand, for testing error paths on the simulator.

@@ -7,7 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use gpu_ledger_channel::{LIBRARY_FILE, Message, loaded_files};
+use gpu_ledger_channel::{LIBRARY_FILE, Message, interpose, loaded_files, next_function};
 use gpu_ledger_driver::LIBRARY_VARIABLE;
 
 use crate::outlet;
@@ -79,18 +79,18 @@ unsafe extern "C" fn before_dlopen(name: &mut *const c_char) -> *mut c_void {
             report_driver(path);
         }
     }
-    next(c"dlopen")
+    next_function(c"dlopen")
 }
 
 /// Looks at the name that `dlsym` was given, and returns the C library's `dlsym`.
 unsafe extern "C" fn before_dlsym(&mut [handle, name]: &mut [*mut c_void; 2]) -> *mut c_void {
     type Open = unsafe extern "C" fn(*const c_char, c_int) -> *mut c_void;
     type Find = unsafe extern "C" fn(*mut c_void, *const c_char) -> *mut c_void;
-    let (find, name) = (next(c"dlsym"), name.cast::<c_char>());
+    let (find, name) = (next_function(c"dlsym"), name.cast::<c_char>());
     // SAFETY: the caller of `dlsym` gave a C string, and those are the types of the two functions.
     unsafe {
         if let symbol @ [b'c', b'u', b'A'..=b'Z', ..] = CStr::from_ptr(name).to_bytes() {
-            let open = std::mem::transmute::<*mut c_void, Open>(next(c"dlopen"));
+            let open = std::mem::transmute::<*mut c_void, Open>(next_function(c"dlopen"));
             let is_ours = handle
                 == open(
                     c"libcuda.so.1".as_ptr(),
@@ -107,59 +107,6 @@ unsafe extern "C" fn before_dlsym(&mut [handle, name]: &mut [*mut c_void; 2]) ->
         }
     }
     find
-}
-
-/// The function of this name that ours hides.
-fn next(name: &CStr) -> *mut c_void {
-    type Find = unsafe extern "C" fn(*mut c_void, *const c_char) -> *mut c_void;
-    /// The first version of `dlsym`, which every later glibc has too.
-    const VERSION: &CStr = if cfg!(target_arch = "x86_64") {
-        c"GLIBC_2.2.5"
-    } else {
-        c"GLIBC_2.17"
-    };
-    // SAFETY: the names are C strings, and that is the type of `dlsym`.
-    unsafe {
-        let find = libc::dlvsym(libc::RTLD_NEXT, c"dlsym".as_ptr(), VERSION.as_ptr());
-        std::mem::transmute::<*mut c_void, Find>(find)(libc::RTLD_NEXT, name.as_ptr())
-    }
-}
-
-/// Defines a function of the loader's. It lends its two arguments to `$before`, and jumps to the function
-/// that that returns: the loader finds `$ORIGIN`, the RPATH and `RTLD_NEXT` from the return address.
-macro_rules! interpose {
-    ($name:ident, $before:ident) => {
-        // SAFETY: the code keeps the arguments, the stack and the return address as they came.
-        #[unsafe(naked)]
-        #[unsafe(no_mangle)]
-        unsafe extern "C" fn $name(_first: *const c_void, _second: *const c_void) -> *mut c_void {
-            #[cfg(target_arch = "x86_64")]
-            std::arch::naked_asm!(
-                "push rsi",
-                "push rsi",
-                "push rdi",
-                "mov rdi, rsp",
-                "call {before}",
-                "pop rdi",
-                "pop rsi",
-                "pop rsi",
-                "jmp rax",
-                before = sym $before,
-            );
-            #[cfg(target_arch = "aarch64")]
-            std::arch::naked_asm!(
-                "stp x29, x30, [sp, #-32]!",
-                "stp x0, x1, [sp, #16]",
-                "add x0, sp, #16",
-                "bl {before}",
-                "mov x16, x0",
-                "ldp x0, x1, [sp, #16]",
-                "ldp x29, x30, [sp], #32",
-                "br x16",
-                before = sym $before,
-            );
-        }
-    };
 }
 
 interpose!(dlopen, before_dlopen);

@@ -1,9 +1,9 @@
 //! The options of a window.
 
-use gpu_ledger_core::Budget;
+use gpu_ledger_core::{Budget, CounterSet};
 use gpu_ledger_driver::{Options, Recorder};
 
-use super::{Iterations, Terms, Window};
+use super::{AsyncWindow, Iterations, Terms, Window};
 
 /// Opens a [`Window`] with options. Made by [`Window::builder`].
 #[derive(Debug, Clone)]
@@ -65,13 +65,25 @@ impl WindowBuilder {
 
     /// Starts counting.
     pub fn open(self) -> Window {
+        let AsyncWindow { recorder, terms } = self.start(false);
+        Window {
+            recorder,
+            terms,
+            stays_on_its_thread: std::marker::PhantomData,
+        }
+    }
+
+    /// Opens a window that covers no thread, only the futures that it is given to follow.
+    pub fn open_async(self) -> AsyncWindow {
+        self.start(true)
+    }
+
+    fn start(self, detached: bool) -> AsyncWindow {
         let terms = self.terms();
         let mut options = self.options;
-        options.budget = self.budget.unwrap_or_default();
-        Window {
-            recorder: Recorder::open(options),
-            terms,
-        }
+        (options.budget, options.detached) = (self.budget.unwrap_or_default(), detached);
+        let recorder = Recorder::open(options);
+        AsyncWindow { recorder, terms }
     }
 
     /// Holds each turn of a loop to the budget on its own, after `warm_up` turns that are not held.
@@ -82,6 +94,10 @@ impl WindowBuilder {
     pub(super) const fn without_budget(mut self) -> Self {
         self.budget = None;
         self
+    }
+
+    pub(super) const fn trace(&mut self, counters: CounterSet) {
+        self.options.traced = self.options.traced.union(counters);
     }
 
     pub(super) const fn follow(&mut self, after_download: bool) {

@@ -2,16 +2,17 @@
 
 use std::fmt;
 
-use gpu_ledger_core::{CounterSet, Gap, Totals, Verdict};
+use gpu_ledger_core::{Budget, CounterSet, Gap, Totals, Verdict};
 use gpu_ledger_report::{Report, WindowReport};
 
+use super::every::Every;
 use super::outcome::empty_report;
 use super::{Outcome, Terms, Window, WindowBuilder};
 
 /// How many turns of each kind the report shows: warm-up, pass, inconclusive and fail.
 const SHOWN_OF_EACH: usize = 3;
 
-/// Holds each turn of a loop to a budget on its own, in constant memory.
+/// Holds each turn of a loop to a budget on its own, in memory that does not grow with the loop.
 ///
 /// ```
 /// use gpu_ledger::{Budget, Verdict, Window};
@@ -30,6 +31,7 @@ pub struct Iterations {
     warm_up: u64,
     started: u64,
     finished: u64,
+    every: Vec<Every>,
     outcome: IterationsOutcome,
 }
 
@@ -58,8 +60,27 @@ impl Iterations {
             warm_up,
             started: 0,
             finished: 0,
+            every: Vec::new(),
             outcome,
         }
+    }
+
+    /// Also holds the sum of any `turns` consecutive turns to `budget`, as in "one download in four".
+    /// Warm-up turns, and those that have already run, are in no such stretch. A loop with fewer turns
+    /// than that fails.
+    ///
+    /// # Panics
+    /// If `turns` is 0.
+    pub fn every(mut self, turns: usize, budget: Budget) -> Self {
+        assert!(
+            turns != 0,
+            "a budget over every 0 turns would check nothing"
+        );
+        let every = Every::new(turns, budget);
+        self.builder.trace(every.limited());
+        self.terms.budget.get_or_insert(budget);
+        self.every.push(every);
+        self
     }
 
     /// Runs one turn in a window of its own, which `turn` can hand to workers or exempt work from.
@@ -82,6 +103,9 @@ impl Iterations {
         // A download that ends one turn and a launch that begins the next are a round trip.
         self.builder.follow(outcome.ends_after_download && !warm_up);
         self.outcome.total.absorb(&outcome.window);
+        if !warm_up {
+            self.every.iter_mut().for_each(|every| every.push(&outcome));
+        }
         let kind = |outcome: &Outcome| (outcome.window.warm_up, outcome.verdict());
         let alike = self
             .outcome
@@ -102,6 +126,7 @@ impl Iterations {
             warm_up,
             started,
             finished,
+            every,
             mut outcome,
         } = self;
         terms.budget = None;
@@ -127,6 +152,15 @@ impl Iterations {
             outcome.notes.push(format!(
                 "Of {finished} turns of {name}, {shown} are shown: the first of each verdict."
             ));
+        }
+        for Every { turns, worst, .. } in every {
+            if worst.is_none() {
+                outcome.total.source_verdict = Some(Verdict::Fail);
+                outcome.notes.push(format!(
+                    "{name} has a budget over {turns} turns, and ran fewer after its warm-up."
+                ));
+            }
+            outcome.shown.extend(worst);
         }
         outcome
     }

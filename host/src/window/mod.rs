@@ -1,17 +1,23 @@
 //! Holds a stretch of code to a budget.
 
+mod asynchronous;
 mod builder;
+mod every;
+mod handle;
 mod iterations;
 mod outcome;
 mod site;
 
-use std::io::Write;
+use std::marker::PhantomData;
 
+pub use asynchronous::AsyncWindow;
 pub use builder::WindowBuilder;
 use gpu_ledger_core::{Budget, Totals};
-use gpu_ledger_driver::{Membership, Recorder, RecorderHandle};
+use gpu_ledger_driver::Recorder;
+pub use handle::{Joined, WindowHandle};
 pub use iterations::{Iterations, IterationsOutcome};
 pub use outcome::Outcome;
+use outcome::Terms;
 
 /// Counts the driver calls of this thread, and of the workers that join it, until it is closed.
 ///
@@ -26,27 +32,7 @@ pub use outcome::Outcome;
 pub struct Window {
     recorder: Recorder,
     terms: Terms,
-}
-
-/// What a window is held to. Unless they are handed on to an [`Outcome`], nobody has checked them.
-#[derive(Debug)]
-struct Terms {
-    name: String,
-    budget: Option<Budget>,
-}
-
-impl Drop for Terms {
-    fn drop(&mut self) {
-        // No panic: on the way out of a `?`, that would hide the real error.
-        if self.budget.is_some() && !std::thread::panicking() {
-            let warning = "was dropped without close() or finish(), so its budget was not checked";
-            let _ = writeln!(
-                std::io::stderr(),
-                "gpu-ledger: window {:?} {warning}",
-                self.name
-            );
-        }
-    }
+    stays_on_its_thread: PhantomData<*const ()>,
 }
 
 impl Window {
@@ -87,15 +73,7 @@ impl Window {
     /// once for each of their streams. The simulator runs the window's launches now, so that one
     /// which faults keeps the window from passing.
     pub fn close(self) -> Outcome {
-        let Self {
-            recorder,
-            mut terms,
-        } = self;
-        Outcome::new(
-            std::mem::take(&mut terms.name),
-            terms.budget.take(),
-            recorder.close(),
-        )
+        Outcome::new(self.terms, self.recorder.close())
     }
 }
 
@@ -104,39 +82,5 @@ impl std::fmt::Debug for Window {
         f.debug_struct("Window")
             .field("name", &self.terms.name)
             .finish_non_exhaustive()
-    }
-}
-
-/// Lets another thread count into a [`Window`], and into those that were open around it.
-///
-/// Joining twice counts a call once, so it is safe in a rayon closure that may run on the window's
-/// own thread. Once the window is closed, its handle counts nothing for it.
-#[derive(Clone)]
-pub struct WindowHandle(RecorderHandle);
-
-/// While this lives, its thread counts into a window. See [`WindowHandle::join`].
-#[must_use = "the thread leaves the window when this is dropped"]
-pub struct Joined {
-    _membership: Membership,
-}
-
-impl WindowHandle {
-    /// Runs `work` as a part of the window.
-    pub fn run<R>(&self, work: impl FnOnce() -> R) -> R {
-        let _joined = self.join();
-        work()
-    }
-
-    /// Makes this thread a part of the window until the guard is dropped.
-    pub fn join(&self) -> Joined {
-        Joined {
-            _membership: self.0.join(),
-        }
-    }
-
-    /// [`Window::exempt`], on any thread.
-    pub fn exempt<R>(&self, name: &str, work: impl FnOnce() -> R) -> R {
-        let _exemption = self.0.exempt(name);
-        work()
     }
 }

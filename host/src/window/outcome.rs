@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::fmt;
+use std::io::Write;
 use std::time::Duration;
 
 use gpu_ledger_core::{
@@ -18,6 +19,27 @@ use gpu_ledger_report::{
 use super::site;
 use crate::{Error, Result};
 
+/// What a window is held to. Unless they are handed on to an [`Outcome`], nobody has checked them.
+#[derive(Debug)]
+pub(super) struct Terms {
+    pub(super) name: String,
+    pub(super) budget: Option<Budget>,
+}
+
+impl Drop for Terms {
+    fn drop(&mut self) {
+        // No panic: on the way out of a `?`, that would hide the real error.
+        if self.budget.is_some() && !std::thread::panicking() {
+            let warning = "was dropped without close() or finish(), so its budget was not checked";
+            let _ = writeln!(
+                std::io::stderr(),
+                "gpu-ledger: window {:?} {warning}",
+                self.name
+            );
+        }
+    }
+}
+
 /// What a [`Window`](super::Window) counted, and how that stands against its budget. `Display` gives
 /// the report as text.
 #[derive(Debug, Clone)]
@@ -31,9 +53,9 @@ pub struct Outcome {
 }
 
 impl Outcome {
-    pub(super) fn new(name: String, budget: Option<Budget>, recording: Recording) -> Self {
-        let mut window = WindowReport::new(name);
-        window.budget = budget;
+    pub(super) fn new(mut terms: Terms, recording: Recording) -> Self {
+        let mut window = WindowReport::new(std::mem::take(&mut terms.name));
+        window.budget = terms.budget.take();
         window.tally = recording.tally;
         window.denied = recording.denied;
         window.timeline = timeline(&recording);
@@ -60,6 +82,26 @@ impl Outcome {
             offenders: recording.offenders,
             timing_error: recording.timing_error,
             ends_after_download: recording.ends_after_download,
+        }
+    }
+
+    /// Consecutive turns of a loop as one window.
+    pub(super) fn of_turns(turns: &[Self], budget: Budget) -> Self {
+        let (first, last) = (&turns[0].window, &turns[turns.len() - 1].window);
+        let mut window = WindowReport::new(format!(
+            "{}, turns {} to {}",
+            first.name, first.occurrence, last.occurrence
+        ));
+        window.budget = Some(budget);
+        turns.iter().for_each(|turn| window.absorb(&turn.window));
+        Self {
+            window,
+            offenders: turns
+                .iter()
+                .flat_map(|turn| turn.offenders.clone())
+                .collect(),
+            timing_error: None,
+            ends_after_download: false,
         }
     }
 

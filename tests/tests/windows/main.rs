@@ -1,8 +1,10 @@
 //! Windows around plain `cust` code.
 
+mod asynchronous;
 mod counting;
 mod endings;
 mod scopes;
+mod stretches;
 mod timing;
 mod workers;
 

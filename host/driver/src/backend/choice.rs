@@ -103,9 +103,12 @@ fn simulator(starts: bool) -> Result<Box<Drivers>, StartError> {
     Ok(drivers)
 }
 
+/// Under `gpu-ledger run`, the library that it supplies has one.
 #[cfg(not(feature = "sim"))]
 fn simulator(_starts: bool) -> Result<Box<Drivers>, StartError> {
-    Err(StartError::NoSimulator)
+    let library = channel::connection().and_then(channel::Connection::delegate);
+    let library = library.ok_or(StartError::NoSimulator)?;
+    Ok(nvidia::drivers_in(Box::leak(Box::new(library))))
 }
 
 fn announce_simulator() {

@@ -58,12 +58,17 @@ pub(super) fn open() -> Result<Box<Drivers>, StartError> {
     if find(library, "cuInit").is_none() {
         return Err(broken("it has no cuInit".into()));
     }
-    Ok(Box::new([false, true].map(|per_thread| {
+    Ok(drivers_in(library))
+}
+
+/// `library` is a CUDA driver.
+pub(super) fn drivers_in(library: &'static Library) -> Box<Drivers> {
+    Box::new([false, true].map(|per_thread| {
         let mut table = Table::refusing::<Missing>();
-        // SAFETY: it is a CUDA driver, and was leaked above.
+        // SAFETY: it is a CUDA driver, and is never unloaded.
         unsafe { table.resolve(per_thread, &|symbol| find(library, symbol)) };
         Driver::new(table, None)
-    })))
+    }))
 }
 
 /// Stands in for the entry points that an older driver lacks.

@@ -22,11 +22,17 @@ pub fn launch_metadata<R>(upload: impl FnOnce() -> R) -> R {
     struct Restore(bool);
     impl Drop for Restore {
         fn drop(&mut self) {
-            IN_METADATA.set(self.0);
+            set_in_metadata(self.0);
         }
     }
-    let _restore = Restore(IN_METADATA.replace(true));
+    let _restore = Restore(set_in_metadata(true));
     upload()
+}
+
+/// Says whether this thread's uploads are launch metadata, and returns whether they were.
+pub fn set_in_metadata(in_metadata: bool) -> bool {
+    gpu_ledger_channel::connection().inspect(|open| open.declare_metadata(in_metadata));
+    IN_METADATA.replace(in_metadata)
 }
 
 #[inline(always)]

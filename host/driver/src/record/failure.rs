@@ -6,6 +6,7 @@ use gpu_ledger_abi::{Handle, Status, status};
 use gpu_ledger_channel::{self as channel, Message};
 use gpu_ledger_core::{CounterSet, Gap};
 
+use super::fault;
 use super::intercepted::take_explanation;
 use super::local::with_thread;
 use super::recording::Signal;
@@ -50,9 +51,14 @@ pub(crate) fn note_failure(call: &'static str, code: Status) -> Status {
     if connection.is_some() && !error.is_device_fault() {
         channel::send(&Message::Failed(Message::clip(&error.to_string())));
     }
+    // The shared library leaves the output of the program alone, since the report has the fault.
+    let is_shared_library = connection.is_some_and(|open| open.is_shared_library);
+    if error.is_device_fault() && !is_shared_library {
+        fault::explain(&error);
+    }
     let _ = LAST.try_with(|last| last.replace(Some(error)));
     // To `cust` the code is a Rust enum, and a value outside it would be undefined behaviour.
-    if status::text(code).is_some() || connection.is_some_and(|open| open.is_shared_library) {
+    if status::text(code).is_some() || is_shared_library {
         code
     } else {
         status::UNKNOWN

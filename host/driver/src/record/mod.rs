@@ -10,6 +10,7 @@ mod counters;
 mod declare;
 mod failure;
 mod fast_path;
+mod fault;
 mod intercepted;
 mod kernels;
 mod live_bytes;
@@ -29,6 +30,7 @@ mod shared;
 mod signature;
 mod stack_cache;
 mod sync;
+mod task;
 mod telemetry;
 mod thread;
 mod timer;
@@ -36,7 +38,9 @@ mod window;
 
 pub use caller::Caller;
 pub(crate) use declare::in_metadata;
-pub use declare::{cpu_fallback, launch_metadata, telemetry_record_cpu_fallback, telemetry_with};
+pub use declare::{
+    cpu_fallback, launch_metadata, set_in_metadata, telemetry_record_cpu_fallback, telemetry_with,
+};
 pub use failure::last_error;
 pub(crate) use failure::{note_failure, note_panic};
 pub use fast_path::set_fast_path;
@@ -56,6 +60,7 @@ pub(crate) use shared::{change_shared, drain_timers, shared};
 pub use signature::Parameter;
 pub(crate) use signature::Signatures;
 pub use sync::locks_taken;
+pub use task::Task;
 pub(crate) use telemetry::{observe_handle, set_current_device};
 pub use telemetry::{
     telemetry_merge, telemetry_record_d2h, telemetry_record_factorization, telemetry_record_h2d,

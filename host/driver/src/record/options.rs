@@ -1,6 +1,6 @@
 //! The options of a recorder.
 
-use gpu_ledger_core::Budget;
+use gpu_ledger_core::{Budget, Counter, CounterSet};
 
 /// What a [`Recorder`](crate::Recorder) does besides counting.
 #[derive(Debug, Clone, Default)]
@@ -10,10 +10,14 @@ pub struct Options {
     pub name: String,
     /// Calls beyond its maximums are kept as offenders.
     pub budget: Budget,
-    /// Fail those calls instead of making them.
+    /// The first calls that raise these are kept too, whatever the budget.
+    pub traced: CounterSet,
+    /// Fail the calls that would cross a maximum instead of making them.
     pub deny: bool,
     /// Cover every thread, not only the opener and those that join.
     pub process_wide: bool,
+    /// Do not cover the opener, only the threads and tasks that join.
+    pub detached: bool,
     /// Put each launch between two events.
     pub time_kernels: bool,
     /// Hash what is copied, to notice repeats.
@@ -28,6 +32,15 @@ pub struct Options {
 impl Options {
     /// The most calls that a timeline keeps.
     const MAX_TIMELINE: usize = 1 << 20;
+
+    /// The count beyond which calls are kept as offenders.
+    pub(super) fn traced_beyond(&self, counter: Counter) -> u64 {
+        if self.traced.contains(counter) {
+            0
+        } else {
+            self.budget.limit(counter).max
+        }
+    }
 
     pub(super) fn timeline_capacity(&self) -> usize {
         self.timeline.min(Self::MAX_TIMELINE)

@@ -2,6 +2,7 @@
 
 use std::marker::PhantomData;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use gpu_ledger_core::{Counter, CounterSet, Gap, Gaps, Tally, Totals};
 
@@ -18,13 +19,12 @@ use crate::backend::{self, Backend, backend, other_clients};
 /// Records the driver calls of this thread and of those that join it. Dropped, it records nothing.
 pub struct Recorder {
     handle: RecorderHandle,
-    stays_on_its_thread: PhantomData<*const ()>,
 }
 
 /// Lets another thread join a [`Recorder`], and with it those that were open around it.
 #[derive(Clone)]
 pub struct RecorderHandle {
-    own: Arc<OpenWindow>,
+    pub(super) own: Arc<OpenWindow>,
     with_enclosing: Arc<[Arc<OpenWindow>]>,
 }
 
@@ -60,19 +60,22 @@ pub struct Exemption {
 impl Recorder {
     /// Starts recording.
     pub fn open(options: Options) -> Self {
-        let enclosing = with_thread(|thread| thread.windows().map(Arc::downgrade).collect());
-        let own = Arc::new(OpenWindow::new(options, enclosing));
+        let mut windows: Vec<_> = with_thread(|thread| thread.windows().cloned().collect());
+        let own = Arc::new(OpenWindow::new(
+            options,
+            windows.iter().map(Arc::downgrade).collect(),
+        ));
         change_shared().open(Arc::clone(&own));
-        let with_enclosing = with_thread(|thread| {
-            thread.join(std::slice::from_ref(&own));
-            thread.windows().cloned().collect()
-        });
+        if !own.options.detached {
+            with_thread(|thread| thread.join(std::slice::from_ref(&own)));
+        }
+        windows.push(Arc::clone(&own));
+        let with_enclosing = windows.into();
         Self {
             handle: RecorderHandle {
                 own,
                 with_enclosing,
             },
-            stays_on_its_thread: PhantomData,
         }
     }
 
@@ -94,6 +97,11 @@ impl Recorder {
             window.note_gap(Gap::OtherDriverClient, CounterSet::OBSERVED, || {
                 Some(clients.join(", "))
             });
+        }
+        if window.tasks.load(Relaxed) != 0 {
+            let detail =
+                "a future that the window follows had not finished; await it or drop it first";
+            window.note_gap(Gap::Interrupted, CounterSet::ALL, || Some(detail.into()));
         }
         if let Some(refusal) = earlier_refusal() {
             window.note_gap(Gap::SimulatorRefused, CounterSet::ALL, || Some(refusal));

@@ -36,7 +36,7 @@ pub(crate) struct ThreadState {
     began: u64,
     /// The queries in a row that found work unfinished.
     pub(super) query_run: u64,
-    polling: Polling,
+    pub(super) polling: Polling,
     /// The first work that the simulator refused this thread, and a GPU would have done.
     pub(super) refusal: Option<String>,
     id: u64,

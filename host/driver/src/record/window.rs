@@ -18,7 +18,7 @@ use super::live_bytes::LiveBytes;
 use super::options::Options;
 use super::pending::PendingLaunches;
 use super::recording::{Offender, Recording, TimelineEntry};
-use super::sync::{AtomicBool, Mutex, lock};
+use super::sync::{AtomicBool, AtomicU64, Mutex, lock};
 use super::timer::Timer;
 
 const MAX_FALLBACK_REASONS: usize = 16;
@@ -32,6 +32,8 @@ pub(super) struct OpenWindow {
     pub(super) timer: Option<Mutex<Timer>>,
     pub(super) contents: Option<Mutex<Contents>>,
     pub(super) pending: Mutex<PendingLaunches>,
+    /// How many futures that it follows are unfinished.
+    pub(super) tasks: AtomicU64,
     pub(super) live: Mutex<LiveBytes>,
     /// The windows that covered its thread when it was opened.
     enclosing: Vec<Weak<Self>>,
@@ -59,6 +61,7 @@ impl OpenWindow {
             timer: options.time_kernels.then(Mutex::default),
             contents: options.hash_contents.then(Mutex::default),
             pending: Mutex::default(),
+            tasks: AtomicU64::new(0),
             live: Mutex::default(),
             enclosing,
             opened: monotonic_nanos(),
@@ -126,7 +129,9 @@ impl OpenWindow {
     fn check_maximums(&self, call: &'static str, op: Op, after_download: bool) {
         let mut state = lock(&self.state);
         let raised = totals_of(&[op], after_download);
-        let beyond = self.beyond(&state.totals(), &raised);
+        let beyond = beyond(&state.totals(), &raised, |counter| {
+            self.options.traced_beyond(counter)
+        });
         state.blame(call, op, beyond);
         state.divide_room(&self.options);
     }
@@ -149,22 +154,15 @@ impl OpenWindow {
             totals_of(ops, self.after_download.load(Relaxed)).plus(Counter::PeakBytes, peak_rise);
         let mut state = lock(&self.state);
         let totals = state.totals().saturating_add(live).saturating_add(attempt);
-        let beyond = self.beyond(&totals, &attempt);
+        let beyond = beyond(&totals, &attempt, |counter| {
+            self.options.budget.limit(counter).max
+        });
         if beyond.is_empty() {
             return None;
         }
         state.recording.denied = state.recording.denied.saturating_add(attempt);
         state.blame(call, first, beyond);
         Some(beyond)
-    }
-
-    /// The counters that were `raised`, and that are over their maximum in `totals`.
-    fn beyond(&self, totals: &Totals, raised: &Totals) -> CounterSet {
-        let is_beyond = |&counter: &Counter| {
-            raised.get(counter) != 0 && totals.get(counter) > self.options.budget.limit(counter).max
-        };
-        let counters = CounterSet::ALL.members().filter(is_beyond);
-        counters.fold(CounterSet::EMPTY, |set, counter| set.union(counter.into()))
     }
 
     pub(super) fn note_gap(
@@ -243,6 +241,14 @@ impl OpenWindow {
     }
 }
 
+/// The counters that were `raised`, and that are over their `max` in `totals`.
+fn beyond(totals: &Totals, raised: &Totals, max: impl Fn(Counter) -> u64) -> CounterSet {
+    let is_beyond =
+        |&counter: &Counter| raised.get(counter) != 0 && totals.get(counter) > max(counter);
+    let counters = CounterSet::ALL.members().filter(is_beyond);
+    counters.fold(CounterSet::EMPTY, |set, counter| set.union(counter.into()))
+}
+
 fn totals_of(ops: &[Op], after_download: bool) -> Totals {
     let mut totals = Totals::ZERO;
     for op in ops {
@@ -300,7 +306,7 @@ impl State {
         let totals = self.totals();
         let threads = self.budgeted().count().max(1) as u64;
         for &counter in Counter::EVERY {
-            let room = match options.budget.limit(counter).max {
+            let room = match options.traced_beyond(counter) {
                 u64::MAX => continue,
                 max if totals.get(counter) <= max => (max - totals.get(counter)) / threads,
                 _ if self.wants_offender(counter) => 0,
