@@ -40,10 +40,20 @@ impl Place {
             return named;
         }
         let span = thread.cache.span(address);
-        match span.kind() {
-            // First, so that the usual case needs no jump table.
-            Some(Kind::Device) if named != Self::Pageable => Self::Device,
-            Some(Kind::Pinned) if bytes <= span.last - address + 1 => Self::Pinned,
+        let kind = span.kind();
+        if kind == Some(Kind::Device) && named != Self::Pageable {
+            Self::Device
+        } else if kind == Some(Kind::Pinned) && bytes <= span.last - address + 1 {
+            Self::Pinned
+        } else {
+            Self::unusual(kind, named, address, driver)
+        }
+    }
+
+    /// `named` is what the call says of `address`, and `kind` what the driver handed out there.
+    #[inline(never)]
+    fn unusual(kind: Option<Kind>, named: Self, address: u64, driver: &Driver) -> Self {
+        match kind {
             // A copy that runs off the end of pinned memory is staged like any other.
             Some(Kind::Pinned) => Self::Pageable,
             Some(Kind::Managed) if named == Self::Pageable => Self::ManagedOnHost,

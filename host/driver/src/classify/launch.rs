@@ -5,6 +5,7 @@ use gpu_ledger_core::Op;
 
 use crate::record::{Intercepted, Word, with_thread};
 
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub(super) unsafe fn launch(
     call: Intercepted<'_>,
     function: Handle,

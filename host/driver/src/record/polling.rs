@@ -2,7 +2,7 @@
 
 use gpu_ledger_abi::Handle;
 
-/// A loop of this many queries is a wait even if it gives up. The finding of a spin begins here too.
+/// A loop of this many queries is a wait even if it gives up. The report's finding of a spin begins here too.
 const SPIN: u64 = 100;
 
 /// A thread's queries since it last did anything that is counted.
