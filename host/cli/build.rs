@@ -10,12 +10,13 @@ use std::{env, fs};
 const SKIP_VARIABLE: &str = "GPU_LEDGER_SKIP_LIBCUDA";
 
 /// The crates that the library is made from, from the repository's root.
-const CRATES: [&str; 8] = [
+const CRATES: [&str; 9] = [
     "core",
     "device-kernels/ptxas",
     "host/abi",
     "host/channel",
     "host/driver",
+    "host/image",
     "host/libcuda",
     "host/sim",
     "host/sim-driver",

@@ -276,7 +276,23 @@ pub enum Arguments {
     Hidden,
 }
 
+// The keys in the `extra` list of a launch.
+const END: usize = 0;
+const BUFFER_POINTER: usize = 1;
+const BUFFER_SIZE: usize = 2;
+
 impl Arguments {
+    /// The `extra` list for a buffer and its size.
+    pub fn extra(buffer: *const u8, size: *const usize) -> [Ptr; 5] {
+        [
+            BUFFER_POINTER as Ptr,
+            buffer as Ptr,
+            BUFFER_SIZE as Ptr,
+            size as Ptr,
+            END as Ptr,
+        ]
+    }
+
     /// Those of a call that takes both a list and `extra`.
     #[inline(always)]
     pub fn new(list: *mut Ptr, extra: *mut Ptr) -> Self {
@@ -292,9 +308,6 @@ impl Arguments {
     /// # Safety
     /// `extra` is pairs of a key and a value, up to `CU_LAUNCH_PARAM_END`.
     pub unsafe fn packed(mut extra: *mut Ptr) -> Option<(*const u8, usize)> {
-        const END: usize = 0;
-        const BUFFER_POINTER: usize = 1;
-        const BUFFER_SIZE: usize = 2;
         let (mut buffer, mut size) = (None, None);
         // SAFETY: the loop stops at the end mark, and the value of a size key points at a size.
         unsafe {

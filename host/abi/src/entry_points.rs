@@ -1,8 +1,7 @@
 //! Every entry point of CUDA 13.5, with its arguments and the [`Call`](crate::Call) that it is.
 //!
 //! A suffix in brackets names the variant in which the null stream is the calling thread's own.
-//! Left out, and so refused, are the versions that CUDA 11 no longer declared, and the calls
-//! that share resources with OpenGL, EGL and VDPAU.
+//! Left out, and so refused, are the calls that share resources with OpenGL, EGL and VDPAU.
 
 /// Hands every row to the macro `$consumer`, which needs the [`prelude`](crate::prelude) in scope.
 #[macro_export]
@@ -760,4 +759,91 @@ macro_rules! entry_points { ($consumer:ident) => { $consumer! {
     cuCheckpointProcessRestore(pid: i32, args: Ptr) => Opaque(CounterSet::OBSERVED);
     cuCheckpointProcessUnlock(pid: i32, args: Ptr) => Inert;
     cuCheckpointOperationComplete(handle: Handle) => MayWait;
+
+    // First versions, which cuda.h no longer offers and NVIDIA's library still exports
+    cuCtxCreate(out: *mut Handle, flags: u32, dev: i32) => CreateContext(flags);
+    cuCtxDestroy(ctx: Handle) => DestroyContext(ctx);
+    cuCtxPushCurrent(ctx: Handle) => SwitchContext;
+    cuCtxPopCurrent(out: *mut Handle) => SwitchContext;
+    cuDevicePrimaryCtxRelease(dev: i32) => ReleasePrimary(dev);
+    cuDevicePrimaryCtxReset(dev: i32) => ResetPrimary(dev);
+    cuDevicePrimaryCtxSetFlags(dev: i32, flags: u32) => SetContextFlags(flags);
+    cuStreamDestroy(stream: Handle) => Inert;
+    cuEventDestroy(event: Handle) => Inert;
+    cuMemHostRegister(host: Ptr, bytes: usize, flags: u32) => Pin(Extent::Given(host as u64, bytes));
+    cuIpcOpenMemHandle(out: *mut u64, handle: IpcHandle, flags: u32) => Inert;
+    cuLinkCreate(count: u32, options: *mut i32, values: *mut Ptr, out: *mut Handle) => Inert;
+    cuLinkAddData(state: Handle, kind: i32, data: Ptr, size: usize, name: *const c_char, count: u32,
+        options: *mut i32, values: *mut Ptr) => Inert;
+    cuLinkAddFile(state: Handle, kind: i32, path: *const c_char, count: u32, options: *mut i32,
+        values: *mut Ptr) => Inert;
+    cuStreamBeginCapture [_ptsz] (stream: Handle) => BeginCapture;
+    cuGraphInstantiate(graph_exec: *mut Handle, graph: Handle, error_node: *mut Handle,
+        log_buffer: *mut c_char, buffer_size: usize) => Inert;
+    cuGraphicsResourceSetMapFlags(resource: Handle, flags: u32) => Inert;
+    cuTexRefSetAddress2D_v2(tex_ref: Handle, desc: Ptr, ptr: u64, pitch: usize) => BindTexture(ptr);
+
+    // Those of before CUDA 3.2, with addresses and sizes of 32 bits.
+    cuDeviceTotalMem(bytes: *mut u32, dev: i32) => Inert;
+    cuModuleGetGlobal(ptr: *mut u32, bytes: *mut u32, module: Handle, name: *const c_char)
+        => GetManagedVariable;
+    cuMemGetInfo(free: *mut u32, total: *mut u32) => Inert;
+    cuMemGetAddressRange(base: *mut u32, size: *mut u32, ptr: u32) => Inert;
+    cuMemHostGetDevicePointer(out: *mut u32, host: Ptr, flags: u32) => Import;
+    cuArrayGetDescriptor(shape: Ptr, array: Handle) => Inert;
+    cuArray3DGetDescriptor(shape: Ptr, array: Handle) => Inert;
+    cuTexRefSetAddress(offset: *mut u32, tex_ref: Handle, ptr: u32, bytes: u32) => Import;
+    cuTexRefSetAddress2D(tex_ref: Handle, desc: Ptr, ptr: u32, pitch: u32) => Import;
+    cuTexRefGetAddress(out: *mut u32, tex_ref: Handle) => Inert;
+    cuGraphicsResourceGetMappedPointer(out: *mut u32, size: *mut u32, resource: Handle) => Inert;
+    cuMemAlloc(ptr: *mut u32, bytes: u32) => Unread(Class::Alloc, CounterSet::OBSERVED);
+    cuMemAllocPitch(ptr: *mut u32, pitch: *mut u32, width: u32, height: u32, element: u32)
+        => Unread(Class::Alloc, CounterSet::OBSERVED);
+    cuArrayCreate(out: *mut Handle, shape: Ptr) => Unread(Class::Alloc, CounterSet::OBSERVED);
+    cuArray3DCreate(out: *mut Handle, shape: Ptr) => Unread(Class::Alloc, CounterSet::OBSERVED);
+    cuMemAllocHost(out: *mut Ptr, bytes: u32) => Unread(Class::HostAlloc, CounterSet::OBSERVED);
+    cuMemFree(ptr: u32) => Unread(Class::Free { blocking: true }, CounterSet::OBSERVED);
+    cuMemcpyHtoD(dst: u32, src: Ptr, bytes: u32)
+        => Memcpy(Host(src as u64), Device(dst.into()), bytes as usize, None);
+    cuMemcpyDtoH(dst: Ptr, src: u32, bytes: u32)
+        => Memcpy(Device(src.into()), Host(dst as u64), bytes as usize, None);
+    cuMemcpyDtoD(dst: u32, src: u32, bytes: u32)
+        => Memcpy(Unified(src.into()), Unified(dst.into()), bytes as usize, None);
+    cuMemcpyDtoA(dst: Handle, dst_offset: u32, src: u32, bytes: u32)
+        => Memcpy(Device(src.into()), Array, bytes as usize, None);
+    cuMemcpyAtoD(dst: u32, src: Handle, src_offset: u32, bytes: u32)
+        => Memcpy(Array, Device(dst.into()), bytes as usize, None);
+    cuMemcpyHtoA(dst: Handle, dst_offset: u32, src: Ptr, bytes: u32)
+        => Memcpy(Host(src as u64), Array, bytes as usize, None);
+    cuMemcpyAtoH(dst: Ptr, src: Handle, src_offset: u32, bytes: u32)
+        => Memcpy(Array, Host(dst as u64), bytes as usize, None);
+    cuMemcpyAtoA(dst: Handle, dst_offset: u32, src: Handle, src_offset: u32, bytes: u32)
+        => Memcpy(Array, Array, bytes as usize, None);
+    cuMemcpyHtoDAsync(dst: u32, src: Ptr, bytes: u32, stream: Handle)
+        => Memcpy(Host(src as u64), Device(dst.into()), bytes as usize, Some(stream));
+    cuMemcpyDtoHAsync(dst: Ptr, src: u32, bytes: u32, stream: Handle)
+        => Memcpy(Device(src.into()), Host(dst as u64), bytes as usize, Some(stream));
+    cuMemcpyDtoDAsync(dst: u32, src: u32, bytes: u32, stream: Handle)
+        => Memcpy(Unified(src.into()), Unified(dst.into()), bytes as usize, Some(stream));
+    cuMemcpyHtoAAsync(dst: Handle, dst_offset: u32, src: Ptr, bytes: u32, stream: Handle)
+        => Memcpy(Host(src as u64), Array, bytes as usize, Some(stream));
+    cuMemcpyAtoHAsync(dst: Ptr, src: Handle, src_offset: u32, bytes: u32, stream: Handle)
+        => Memcpy(Array, Host(dst as u64), bytes as usize, Some(stream));
+    cuMemcpy2D(copy: Ptr)
+        => Unread(Class::Copy { blocking: true, direction: None }, CounterSet::OBSERVED);
+    cuMemcpy2DUnaligned(copy: Ptr)
+        => Unread(Class::Copy { blocking: true, direction: None }, CounterSet::OBSERVED);
+    cuMemcpy3D(copy: Ptr)
+        => Unread(Class::Copy { blocking: true, direction: None }, CounterSet::OBSERVED);
+    cuMemcpy2DAsync(copy: Ptr, stream: Handle) => Unread(QUEUED_COPY, CounterSet::OBSERVED);
+    cuMemcpy3DAsync(copy: Ptr, stream: Handle) => Unread(QUEUED_COPY, CounterSet::OBSERVED);
+    cuMemsetD8(dst: u32, value: u8, count: u32) => Unread(Class::Memset, CounterSet::OBSERVED);
+    cuMemsetD2D8(dst: u32, pitch: u32, value: u8, width: u32, height: u32)
+        => Unread(Class::Memset, CounterSet::OBSERVED);
+    cuMemsetD16(dst: u32, value: u16, count: u32) => Unread(Class::Memset, CounterSet::OBSERVED);
+    cuMemsetD2D16(dst: u32, pitch: u32, value: u16, width: u32, height: u32)
+        => Unread(Class::Memset, CounterSet::OBSERVED);
+    cuMemsetD32(dst: u32, value: u32, count: u32) => Unread(Class::Memset, CounterSet::OBSERVED);
+    cuMemsetD2D32(dst: u32, pitch: u32, value: u32, width: u32, height: u32)
+        => Unread(Class::Memset, CounterSet::OBSERVED);
 }};}

@@ -146,7 +146,7 @@ impl CopyAttributes {
 }
 
 /// `CUmemLocation`, which some calls take by value.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 #[repr(C)]
 pub struct MemoryLocation {
     pub kind: u32,
@@ -160,12 +160,72 @@ pub mod location_type {
 }
 
 /// How `CUmemAllocationProp` and `CUmemPoolProps` both begin.
+#[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Placement {
     /// A `CUmemAllocationType`.
     pub kind: i32,
-    handle_types: u32,
+    pub handle_types: u32,
     pub location: MemoryLocation,
+}
+
+/// `CUmemPoolProps`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct PoolProperties {
+    pub placement: Placement,
+    security: usize,
+    pub max_bytes: usize,
+    rest: [u8; 56],
+}
+
+/// `CUmemAccessDesc`.
+#[repr(C)]
+pub struct AccessRule {
+    pub location: MemoryLocation,
+    pub flags: u32,
+}
+
+/// `CUDA_ARRAY_DESCRIPTOR`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct ArrayShape {
+    pub width: usize,
+    pub height: usize,
+    pub format: u32,
+    pub channels: u32,
+}
+
+/// `CUDA_ARRAY3D_DESCRIPTOR`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct ArrayShape3d {
+    pub width: usize,
+    pub height: usize,
+    pub depth: usize,
+    pub format: u32,
+    pub channels: u32,
+    pub flags: u32,
+}
+
+impl From<ArrayShape> for ArrayShape3d {
+    fn from(
+        ArrayShape {
+            width,
+            height,
+            format,
+            channels,
+        }: ArrayShape,
+    ) -> Self {
+        Self {
+            width,
+            height,
+            depth: 0,
+            format,
+            channels,
+            flags: 0,
+        }
+    }
 }
 
 /// How `CUDA_RESOURCE_DESC` begins. Linear and pitched resources have the address.
@@ -232,6 +292,10 @@ mod tests {
         assert_layout!(ContextParameters = 24; affinity_count 8, graphics 16);
         assert_layout!(IpcHandle = 64;);
         assert_layout!(Placement; location 8);
+        assert_layout!(PoolProperties = 88; max_bytes 24);
+        assert_layout!(AccessRule = 12; flags 8);
+        assert_layout!(ArrayShape = 24; format 16, channels 20);
+        assert_layout!(ArrayShape3d = 40; format 24, flags 32);
         assert_layout!(Resource; address 8);
     }
 }

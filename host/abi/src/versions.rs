@@ -125,9 +125,9 @@ mod tests {
     }
 
     #[test]
-    fn every_version_since_cuda_11_4_is_defined() {
+    fn every_version_is_defined() {
         for (name, _) in REVISIONS {
-            for version in (11_040..=NEWEST_CUDA).step_by(10) {
+            for version in (2000..=NEWEST_CUDA).step_by(10) {
                 let symbol = symbol_of(name, version).unwrap();
                 assert!(is_entry_point(&symbol), "{symbol}");
             }

@@ -139,3 +139,20 @@ fn every_row_has_the_signature_that_cuda_h_declares() {
     let wrong = Vec::from_iter(rows.into_iter().zip(declared).filter(differs));
     assert!(wrong.is_empty(), "{wrong:?}");
 }
+
+#[test]
+#[ignore = "needs cuda.h"]
+fn every_name_is_introduced_in_the_version_of_its_first_typedef() {
+    let clients = std::env::var("GPU_LEDGER_TEST_CLIENTS").expect("GPU_LEDGER_TEST_CLIENTS is set");
+    let read = |name| std::fs::read_to_string(format!("{clients}/cuda/include/{name}")).unwrap();
+    let typedefs = read("cudaTypedefs.h") + &read("cudaProfilerTypedefs.h");
+    for (symbol, _) in rows() {
+        let name = symbol.split('_').next().unwrap();
+        let version = |rest: &str| rest.split(['_', ')']).next()?.parse::<i32>().ok();
+        let first = typedefs
+            .split(&format!("PFN_{name}_v"))
+            .filter_map(version)
+            .min();
+        assert_eq!(gpu_ledger_abi::introduced_in(name), first, "{name}");
+    }
+}

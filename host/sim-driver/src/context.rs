@@ -5,12 +5,14 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ffi::CString;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
-use gpu_ledger_abi::{ContextParameters, Handle, SYNC_MEMOPS, status};
+use gpu_ledger_abi::{ArrayShape3d, ContextParameters, Handle, SYNC_MEMOPS, status};
 use gpu_ledger_sim::{Device, Error, Limit, Stream};
 
+use crate::attributes::Attributes;
 use crate::deferred::DeferredWrites;
 use crate::device;
 use crate::host_range::HostRange;
+use crate::pool::Lease;
 use crate::refusal::{Refusal, Result, check_flags, invalid, refusal, unsupported};
 
 /// The others follow it at steps of [`STEP`], and none is given out twice.
@@ -48,9 +50,27 @@ pub(crate) struct Objects {
     pub(crate) functions: HashMap<Handle, (Handle, CString)>,
     pub(crate) host: BTreeMap<u64, HostRange>,
     /// The allocations that came from the stream-ordered allocator.
-    pub(crate) pooled: HashSet<u64>,
+    pub(crate) pooled: HashMap<u64, Lease>,
+    /// The allocations on which `SYNC_MEMOPS` is set.
+    pub(crate) synchronous: HashSet<u64>,
+    /// Each with the address of its memory.
+    pub(crate) arrays: HashMap<Handle, (ArrayShape3d, u64)>,
+    /// By module, the addresses of its managed variables.
+    pub(crate) managed_variables: HashMap<Handle, HashMap<String, u64>>,
+    /// By function, what the oldest launch API has set.
+    pub(crate) prepared: HashMap<Handle, PreparedLaunch>,
+    pub(crate) stream_attributes: HashMap<Stream, Attributes>,
+    /// The references from `cuCtxAttach`.
+    attachments: usize,
     /// Other contexts whose events this one's streams wait for.
     pub(crate) awaited: HashMap<Handle, Weak<Context>>,
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct PreparedLaunch {
+    pub(crate) block: [u32; 3],
+    pub(crate) shared_bytes: u32,
+    pub(crate) parameters: Vec<u8>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -116,7 +136,8 @@ impl Context {
 
     /// Whether a copy or fill without a stream waits even when it stays on the device.
     pub(crate) fn has_synchronous_copies(&self) -> bool {
-        self.objects().flags & SYNC_MEMOPS != 0
+        let objects = self.objects();
+        objects.flags & SYNC_MEMOPS != 0 || !objects.synchronous.is_empty()
     }
 
     /// Makes a call that runs queued work here, but would not wait for it on a GPU.
@@ -236,6 +257,26 @@ pub(crate) fn destroy(handle: Handle) -> Result {
         .finish();
     if top() == handle {
         pop()?;
+    }
+    Ok(())
+}
+
+pub(crate) fn attach(flags: u32) -> Result<Handle> {
+    let context = check_flags(flags, 0).and(current())?;
+    context.objects().attachments += 1;
+    Ok(context.handle)
+}
+
+/// Drops a reference to the current context. The last one destroys it.
+pub(crate) fn detach(handle: Handle) -> Result {
+    let context = current()?;
+    if context.handle != handle {
+        return Err(invalid_context("only the current context can be detached"));
+    }
+    let fewer = context.objects().attachments.checked_sub(1);
+    match fewer {
+        Some(fewer) => context.objects().attachments = fewer,
+        None => destroy(handle)?,
     }
     Ok(())
 }

@@ -7,11 +7,10 @@ use gpu_ledger_sim::{Device, RegionKind, Stream};
 
 use crate::context::{self, Context};
 use crate::memory::PITCH_ALIGNMENT;
-use crate::refusal::{Result, invalid, unsupported};
-use crate::{pointer, stream};
+use crate::pointer::HOST_LIMIT;
+use crate::refusal::{Result, invalid};
+use crate::{array, pointer, stream};
 
-/// No host has addresses this high, and the simulator has none lower.
-const HOST_LIMIT: u64 = 1 << 57;
 /// `CU_DEVICE_ATTRIBUTE_MAX_PITCH`.
 const MAX_PITCH: usize = i32::MAX as usize;
 /// A copy between contexts goes through a buffer of this size.
@@ -42,6 +41,7 @@ impl Side {
     }
 
     fn of(side: Side3d, [width, height, depth]: [usize; 3]) -> Result<Self> {
+        let side = array::as_memory(side)?;
         let Side3d {
             x_bytes,
             y,
@@ -70,7 +70,7 @@ impl Side {
             has_slices || height > 1 || y > 0,
         ) && holds(side.height, y.saturating_add(height), has_slices)
             && pitch <= MAX_PITCH;
-        if !fits && !matches!(end, End::Array) {
+        if !fits {
             return Err(invalid(format!(
                 "a pitch of {pitch} bytes and a height of {} do not suit {width} bytes by {height} \
                  rows at ({x_bytes}, {y}, {z})",
@@ -92,7 +92,7 @@ impl Side {
             End::Host(address) => (address, true, false),
             End::Device(address) => (address, false, true),
             End::Unified(address) => (address, true, true),
-            End::Array => return Err(unsupported("CUDA arrays")),
+            End::Array => return Err(invalid("the copy does not say which array")),
         };
         let bytes = self.rows.map_or(extent[0], |rows| rows.reach(extent));
         if !may_be_device && address >= HOST_LIMIT {

@@ -15,6 +15,33 @@ pub(crate) const DRIVER_VERSION: i32 = 13_020;
 pub(crate) const UUID: [u8; 16] = *b"gpu-ledger-sim-0";
 pub(crate) const BUS_ID: &str = "0000:00:00.0";
 
+/// The device attributes that concern only this crate, with their values at compute capability 9.0.
+const ATTRIBUTES: &[(&[i32], i32)] = &[
+    // The extents of arrays, as textures and as surfaces.
+    (&[21, 22, 56, 70], 131_072),
+    (&[23, 57], 65_536),
+    (
+        &[
+            27, 28, 42, 45, 46, 49, 52, 53, 55, 61, 63, 64, 66, 67, 73, 74, 77,
+        ],
+        32_768,
+    ),
+    (&[24, 25, 26, 58, 59, 60], 16_384),
+    (&[47, 48], 8192),
+    // Their layers.
+    (&[29, 43, 62, 65], 2048),
+    (&[54, 68], 2046),
+    // Textures on linear memory: the width in 1D; the height and the pitch in 2D.
+    (&[LINEAR_TEXTURE_WIDTH], 1 << 28),
+    (&[71], 65_000),
+    (&[72], 2_097_120),
+    // The alignment of a surface.
+    (&[30], 512),
+    // Caching of globals and of locals in L1, preemption, and virtual memory.
+    (&[79, 80, 90, 102], 1),
+];
+pub(crate) const LINEAR_TEXTURE_WIDTH: i32 = 69;
+
 /// It is never used but for its options, and as the sibling of every context.
 static FIRST: OnceLock<Device> = OnceLock::new();
 static FORKED: AtomicBool = AtomicBool::new(false);
@@ -69,8 +96,33 @@ pub(crate) fn of<T>(ordinal: i32, value: T) -> Result<T> {
 }
 
 pub(crate) fn attribute(ordinal: i32, number: i32) -> Result<i32> {
-    let value = of(ordinal, Device::attribute(number as u32))?;
+    let own = ATTRIBUTES
+        .iter()
+        .find(|(numbers, _)| numbers.contains(&number));
+    let value = own
+        .map(|&(_, value)| value)
+        .or(Device::attribute(number as u32));
+    let value = of(ordinal, value)?;
     value.ok_or_else(|| invalid(format!("there is no device attribute {number}")))
+}
+
+/// A `CUdevprop`, which is these attributes in a row.
+pub(crate) fn properties(ordinal: i32) -> Result<[i32; 14]> {
+    of(
+        ordinal,
+        std::array::from_fn(|index| attribute(0, index as i32 + 1).unwrap_or(0)),
+    )
+}
+
+/// The domain and the function may be left out of an id, and its numbers have any width.
+pub(crate) fn by_bus_id(id: &str) -> Result<i32> {
+    match id.contains(':') && id.chars().all(|c| "0:.".contains(c)) {
+        true => Ok(0),
+        false => Err(refusal(
+            status::INVALID_DEVICE,
+            format!("no device has the bus id {id:?}"),
+        )),
+    }
 }
 
 pub(crate) fn compute_capability(ordinal: i32) -> Result<(i32, i32)> {

@@ -2,6 +2,8 @@
 
 use std::ffi::{CStr, c_char};
 
+use gpu_ledger_abi::Ptr;
+
 use crate::refusal::{Result, invalid};
 
 /// Writes a result, which is made only if there is a place for it.
@@ -64,4 +66,44 @@ pub(crate) unsafe fn list<'a, T>(first: *const T, count: usize) -> Result<&'a [T
         // SAFETY: non-null (checked above); the caller guarantees the rest.
         _ => Ok(unsafe { std::slice::from_raw_parts(first, count) }),
     }
+}
+
+/// # Safety
+/// `description` is null, or points at a value that lives for `'a`.
+pub(crate) unsafe fn one<'a, T>(description: *const T) -> Result<&'a T> {
+    // SAFETY: passed on from the caller.
+    Ok(&unsafe { list(description, 1) }?[0])
+}
+
+/// The value of an attribute, which has 32 bits or 64.
+pub(crate) enum Value {
+    Narrow(u32),
+    Wide(u64),
+}
+
+/// # Safety
+/// `out` is null, or has room for the value.
+pub(crate) unsafe fn put_value(out: Ptr, value: Value) -> Result {
+    // SAFETY: passed on from the caller.
+    unsafe {
+        match value {
+            Value::Narrow(value) => put(out.cast(), || Ok(value)),
+            Value::Wide(value) => put(out.cast(), || Ok(value)),
+        }
+    }
+}
+
+/// Writes as many of `items` as fit.
+///
+/// # Safety
+/// `out` is null, or has room for `room` items.
+pub(crate) unsafe fn put_list<T>(
+    out: *mut T,
+    room: usize,
+    items: impl IntoIterator<Item = T>,
+) -> Result {
+    // SAFETY: each place is within the room, and a null one is refused before the next is made.
+    (0..room)
+        .zip(items)
+        .try_for_each(|(index, item)| unsafe { put(out.add(index), || Ok(item)) })
 }

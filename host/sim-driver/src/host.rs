@@ -41,6 +41,7 @@ fn alloc(bytes: usize, origin: Origin, flags: u32) -> Result<u64> {
     let range = HostRange {
         origin,
         flags,
+        advice: Default::default(),
         _pages: Some(pages),
     };
     // SAFETY: the range owns the pages, and is dropped only after the device has unmapped them.
@@ -64,6 +65,7 @@ pub(crate) unsafe fn register(base: u64, bytes: usize, flags: u32) -> Result {
     let range = HostRange {
         origin: Origin::Registered,
         flags,
+        advice: Default::default(),
         _pages: None,
     };
     // SAFETY: the caller guarantees the bytes for as long as they are registered.

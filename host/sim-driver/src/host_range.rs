@@ -2,6 +2,8 @@
 
 use memmap2::MmapMut;
 
+use crate::advice::Advice;
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Origin {
     Pinned,
@@ -12,6 +14,7 @@ pub(crate) enum Origin {
 pub(crate) struct HostRange {
     pub(crate) origin: Origin,
     pub(crate) flags: u32,
+    pub(crate) advice: Advice,
     /// `None` for the program's own memory. Ours is a mapping, so that a use after the free faults.
     pub(crate) _pages: Option<MmapMut>,
 }

@@ -3,9 +3,13 @@
 use gpu_ledger_abi::{Arguments, Handle, LaunchConfig, Ptr, status};
 use gpu_ledger_sim::{FunctionInfo, Launch};
 
+use crate::context::PreparedLaunch;
 use crate::ffi::list;
 use crate::refusal::{Result, invalid, refusal, unsupported};
 use crate::{diagnostics, function, stream};
+
+/// The most bytes of parameters in the oldest launch API.
+const PREPARED_BYTES: usize = 4096;
 
 /// The grid, the block and the bytes of dynamic shared memory.
 pub(crate) fn shape(grid: [u32; 3], block: [u32; 3], shared_bytes: u32) -> Launch {
@@ -73,6 +77,53 @@ pub(crate) unsafe fn launch_with(
     }
     // SAFETY: passed on from the caller.
     unsafe { launch(kernel, asked, config.stream, arguments) }
+}
+
+/// Changes what the oldest launch API keeps for a function.
+pub(crate) fn prepare(function: Handle, change: impl FnOnce(&mut PreparedLaunch)) -> Result {
+    change(
+        function::resolve(function)?
+            .0
+            .objects()
+            .prepared
+            .entry(function)
+            .or_default(),
+    );
+    Ok(())
+}
+
+pub(crate) fn prepare_parameter(function: Handle, offset: i32, value: &[u8]) -> Result {
+    let start = usize::try_from(offset)
+        .ok()
+        .filter(|start| start + value.len() <= PREPARED_BYTES);
+    let start = start
+        .ok_or_else(|| invalid(format!("parameters must lie within {PREPARED_BYTES} bytes")))?;
+    prepare(function, |PreparedLaunch { parameters, .. }| {
+        parameters.resize(parameters.len().max(start + value.len()), 0);
+        parameters[start..][..value.len()].copy_from_slice(value);
+    })
+}
+
+pub(crate) fn launch_prepared(function: Handle, width: i32, height: i32, stream: Handle) -> Result {
+    let mut prepared = PreparedLaunch::default();
+    prepare(function, |known| prepared = known.clone())?;
+    let asked = shape(
+        [width as u32, height as u32, 1],
+        prepared.block,
+        prepared.shared_bytes,
+    );
+    let bytes = function::info(function)?.parameter_bytes as usize;
+    prepared.parameters.resize(bytes, 0);
+    let mut extra = Arguments::extra(prepared.parameters.as_ptr(), &bytes);
+    // SAFETY: `extra` describes a live buffer.
+    unsafe {
+        launch(
+            function,
+            asked,
+            stream,
+            (std::ptr::null_mut(), extra.as_mut_ptr()),
+        )
+    }
 }
 
 unsafe fn pack(info: &FunctionInfo, arguments: *mut Ptr, extra: *mut Ptr) -> Result<Vec<u8>> {

@@ -1,17 +1,20 @@
-//! Advice on managed memory, prefetches and attachments. They are checked, and have nothing to do.
+//! Advice on managed memory, prefetches and attachments. They are checked, and move nothing.
 
-use gpu_ledger_abi::{Handle, MemoryLocation, location_type};
+use gpu_ledger_abi::{Handle, MemoryLocation, Ptr, location_type};
 use gpu_ledger_sim::{Region, Stream};
 
+use crate::advice::{Advice, Hint};
+use crate::ffi::offer;
 use crate::refusal::{Result, check_flags, invalid};
 use crate::{context, device, pointer, stream};
 
+/// `CU_DEVICE_CPU`.
+const CPU: i32 = -1;
 const HOST: u32 = 2;
 const NEAREST_HOST_NODE: u32 = 4;
 
 /// What the first versions of these calls mean by a device's ordinal.
 pub(crate) fn location_of(ordinal: i32) -> MemoryLocation {
-    const CPU: i32 = -1;
     let kind = if ordinal == CPU {
         HOST
     } else {
@@ -48,21 +51,100 @@ pub(crate) fn prefetch(
     stream: Handle,
 ) -> Result {
     stream::resolve(stream)?;
-    region(address, bytes)?;
-    check_flags(flags, 0).and(check_location(to, NEAREST_HOST_NODE))
+    check_flags(flags, 0).and(check_location(to, NEAREST_HOST_NODE))?;
+    with_advice(address, bytes, |known| {
+        known.set(Hint::LastPrefetch, address, bytes, Some(to))
+    })
 }
 
 pub(crate) fn advise(address: u64, bytes: usize, advice: i32, of: MemoryLocation) -> Result {
     context::current()?;
-    region(address, bytes)?;
-    match advice {
-        // "Read mostly", set or unset, and no preferred location: these ignore the location.
-        1 | 2 | 4 => Ok(()),
-        3 => check_location(of, NEAREST_HOST_NODE),
-        // "Accessed by", set or unset.
-        5 | 6 => check_location(of, HOST),
-        _ => Err(invalid(format!("there is no advice {advice}"))),
+    let (hint, value) = match advice {
+        // These three ignore the location.
+        1 => (Hint::ReadMostly, Some(location_of(0))),
+        2 => (Hint::ReadMostly, None),
+        4 => (Hint::PreferredLocation, None),
+        3 => check_location(of, NEAREST_HOST_NODE).map(|()| (Hint::PreferredLocation, Some(of)))?,
+        5 | 6 => {
+            check_location(of, HOST)?;
+            let (hint, ordinal) = match of.kind {
+                HOST => (Hint::AccessedByHost, CPU),
+                _ => (Hint::AccessedByDevice, 0),
+            };
+            (hint, (advice == 5).then(|| location_of(ordinal)))
+        }
+        _ => return Err(invalid(format!("there is no advice {advice}"))),
+    };
+    with_advice(address, bytes, |known| {
+        known.set(hint, address, bytes, value)
+    })
+}
+
+fn with_advice<T>(address: u64, bytes: usize, work: impl FnOnce(&mut Advice) -> T) -> Result<T> {
+    let base = region(address, bytes)?.base;
+    let owner = context::owner("managed allocation", |objects| {
+        objects.host.contains_key(&base)
+    })?;
+    let result = owner
+        .objects()
+        .host
+        .get_mut(&base)
+        .map(|range| work(&mut range.advice));
+    result.ok_or_else(|| invalid(format!("{address:#x} was freed")))
+}
+
+/// Writes a `CUmem_range_attribute`, which is one number or a list of them.
+///
+/// # Safety
+/// `out` is null, or has `room` bytes.
+pub(crate) unsafe fn range_attribute(
+    (out, room): (Ptr, usize),
+    number: i32,
+    address: u64,
+    bytes: usize,
+) -> Result {
+    const ACCESSED_BY: i32 = 3;
+    const NO_DEVICE: i32 = -2;
+    let get = |hint| with_advice(address, bytes, |known| known.get(hint, address, bytes));
+    let ordinal = |at: MemoryLocation| {
+        if at.kind == location_type::DEVICE {
+            at.id
+        } else {
+            CPU
+        }
+    };
+    let place = get(if matches!(number, 2 | 5 | 6) {
+        Hint::PreferredLocation
+    } else {
+        Hint::LastPrefetch
+    })?;
+    let values = match number {
+        1 => vec![get(Hint::ReadMostly)?.is_some().into()],
+        2 | 4 => Vec::from_iter(place.map(ordinal)),
+        ACCESSED_BY => {
+            let accessors = [get(Hint::AccessedByDevice)?, get(Hint::AccessedByHost)?];
+            accessors.into_iter().flatten().map(ordinal).collect()
+        }
+        5 | 7 => vec![place.map_or(0, |at| at.kind as i32)],
+        6 | 8 => Vec::from_iter(place.map(|at| at.id)),
+        _ => return Err(invalid(format!("there is no range attribute {number}"))),
+    };
+    if out.is_null() || room == 0 || !room.is_multiple_of(4) || (room > 4 && number != ACCESSED_BY)
+    {
+        return Err(invalid(format!(
+            "range attribute {number} does not take {room} bytes"
+        )));
     }
+    for index in 0..room / 4 {
+        // SAFETY: non-null (checked above), and within the room.
+        unsafe {
+            offer(
+                out.cast::<i32>().add(index),
+                *values.get(index).unwrap_or(&NO_DEVICE),
+            )
+        };
+    }
+    Ok(())
 }
 
 pub(crate) fn attach(stream: Handle, address: u64, bytes: usize, flags: u32) -> Result {

@@ -4,11 +4,10 @@ use gpu_ledger_abi::Handle;
 use gpu_ledger_sim::{Error, Options, RegionKind};
 
 use crate::host_range::Origin;
+use crate::pool::Lease;
 use crate::refusal::{Refusal, Result, invalid};
 use crate::{context, device, diagnostics, host, pointer, stream};
 
-/// The device's one memory pool. It caches nothing.
-pub(crate) const POOL: Handle = Handle(0xB0_0000_0000);
 pub(crate) const PITCH_ALIGNMENT: usize = 512;
 
 /// The free bytes, and all bytes.
@@ -45,33 +44,15 @@ pub(crate) fn pitch(width: usize, element_bytes: u32) -> Result<usize> {
     pitch.ok_or_else(|| invalid(format!("a row of {width} bytes is too wide")))
 }
 
-pub(crate) fn check_pool(pool: Handle) -> Result {
-    match pool {
-        POOL => Ok(()),
-        _ => Err(invalid("that is not a memory pool")),
-    }
-}
-
-/// Checks a `CUmemPool_attribute` that is set. None changes anything.
-pub(crate) fn set_pool_attribute(pool: Handle, number: i32, value: impl Fn() -> u64) -> Result {
-    check_pool(pool)?;
-    match number {
-        // The ways of reuse, and the release threshold.
-        1..=4 => Ok(()),
-        // The high-water marks, which can only be reset.
-        6 | 8 if value() == 0 => Ok(()),
-        _ => Err(invalid(format!("pool attribute {number} cannot be set so"))),
-    }
-}
-
-pub(crate) fn alloc_async(bytes: usize, stream: Handle) -> Result<u64> {
+pub(crate) fn alloc_async(bytes: usize, pool: Handle, stream: Handle) -> Result<u64> {
     let (context, stream) = stream::resolve(stream)?;
+    let lease = Lease::new(pool, bytes as u64)?;
     if bytes == 0 {
         return Ok(0);
     }
     let address = context.without_waiting(|device| device.alloc_after(stream, bytes as u64));
     let address = address.map_err(allocation_refusal)?;
-    context.objects().pooled.insert(address);
+    context.objects().pooled.insert(address, lease);
     Ok(address)
 }
 
@@ -91,7 +72,8 @@ pub(crate) fn free(address: u64, stream: Option<Handle>) -> Result {
     {
         return freed;
     }
-    let is_pooled = owner.objects().pooled.remove(&address);
+    let is_pooled = owner.objects().pooled.remove(&address).is_some();
+    owner.objects().synchronous.remove(&address);
     owner.without_waiting(|device| match asked {
         Some((context, stream)) if context.handle == owner.handle => {
             device.free_after(Some(stream), address)
@@ -136,7 +118,7 @@ pub(crate) fn fill_rows(rows: Rows, value: &[u8], asked: Option<Handle>) -> Resu
         )));
     }
     let last_row = rows.pitch.saturating_mul(rows.height - 1);
-    let region = context.device.region(rows.address);
+    let region = pointer::region(&context, rows.address);
     if let Some(region) = region {
         pointer::check_inside(region, rows.address, last_row.saturating_add(row_bytes))?;
     }

@@ -1,51 +1,38 @@
 //! Modules. A library is a module too, of the context that is current when it is loaded.
 
-use std::ffi::{CStr, CString, OsStr};
-use std::fs::File;
-use std::io::Read;
-use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::collections::HashMap;
+use std::ffi::{CStr, CString};
 use std::sync::Arc;
 
-use gpu_ledger_abi::{Handle, Ptr, status};
-use gpu_ledger_sim::{Device, Module, Region, limits};
+use gpu_ledger_abi::{Handle, status};
+use gpu_ledger_sim::{Device, Error, Module, Region, RegionKind};
 
-use crate::assembler;
 use crate::assembler::Tuning;
 use crate::context::{self, Context};
-use crate::ffi::{list, put_text};
 use crate::refusal::{Result, refusal};
+use crate::{assembler, image, variables};
 
-/// How the images that hold machine code begin.
-const BINARY_IMAGES: [(&[u8], &str); 3] = [
-    (b"\x7fELF", "a cubin"),
-    (&0xBA55_ED50_u32.to_le_bytes(), "a fat binary"),
-    (&0x4662_43B1_u32.to_le_bytes(), "a fat binary"),
-];
-
-pub(crate) fn load(image: &[u8], tuning: Tuning) -> Result<Handle> {
-    let context = context::current()?;
-    if let Some((_, kind)) = (BINARY_IMAGES.iter()).find(|(magic, _)| image.starts_with(magic)) {
-        let detail = format!(
-            "the module is {kind}, and the simulator runs PTX text only; load PTX, or profile \
-             the program on a GPU with Nsight Systems and give the export to `gpu-ledger check`"
-        );
-        return Err(refusal(status::NO_BINARY_FOR_GPU, detail));
-    }
-    let text = image.split(|&byte| byte == 0).next().unwrap_or_default();
-    let text = String::from_utf8_lossy(text);
-    if !text.contains(".version") {
-        let detail = "the module is neither machine code nor PTX, which begins with `.version`";
-        return Err(refusal(status::INVALID_IMAGE, detail));
-    }
-    let module = context.device.load_module(&text)?;
-    let handle = Handle(module.to_raw() as usize);
-    let functions = functions(&context.device, module, &text, tuning).inspect_err(|_| {
-        let _ = context.without_waiting(|device| device.unload_module(module));
-    })?;
+/// Links the units of an image, and loads them.
+pub(crate) fn load(units: Vec<String>, tuning: Tuning) -> Result<Handle> {
+    let (context, ptx) = (
+        context::current()?,
+        gpu_ledger_image::link(image::checked(units)?)?,
+    );
+    let mut managed = HashMap::new();
+    let loaded = variables::allocate(&ptx, &mut managed).and_then(|text| {
+        let module = context.device.load_module(&text)?;
+        let ready = variables::initialise(&context, module, &managed)
+            .and_then(|()| functions(&context.device, module, &ptx, tuning));
+        if ready.is_err() {
+            let _ = context.without_waiting(|device| device.unload_module(module));
+        }
+        Ok((Handle(module.to_raw() as usize), ready?))
+    });
+    let (handle, functions) = loaded.inspect_err(|_| variables::free(&managed))?;
     let mut objects = context.objects();
     let handles = functions.iter().map(|&(function, _)| function);
     objects.modules.insert(handle, handles.collect());
+    objects.managed_variables.insert(handle, managed);
     let functions = functions.into_iter();
     (objects.functions).extend(functions.map(|(function, name)| (function, (handle, name))));
     Ok(handle)
@@ -69,62 +56,6 @@ fn functions(
         functions.push((Handle(function.to_raw() as usize), name));
     }
     Ok(functions)
-}
-
-pub(crate) fn load_file(path: &CStr, tuning: Tuning) -> Result<Handle> {
-    let path = Path::new(OsStr::from_bytes(path.to_bytes()));
-    let mut image = Vec::new();
-    // One byte more than fits, so that the simulator refuses a longer file by its limit.
-    let most = limits::MODULE_BYTES as u64 + 1;
-    let read = File::open(path).and_then(|file| file.take(most).read_to_end(&mut image));
-    read.map_err(|error| {
-        let detail = format!("cannot read {}: {error}", path.display());
-        refusal(status::FILE_NOT_FOUND, detail)
-    })?;
-    load(&image, tuning)
-}
-
-/// Runs `load`, and fills the logs that the `CUjit_option`s ask for. Only two other options matter.
-///
-/// # Safety
-/// The lists have `count` items, and each log has the size that they give.
-pub(crate) unsafe fn logged(
-    (count, options, values): (u32, *mut i32, *mut Ptr),
-    load: impl FnOnce(Tuning) -> Result<Handle>,
-) -> Result<Handle> {
-    const MAX_REGISTERS: i32 = 0;
-    const THREADS_PER_BLOCK: i32 = 1;
-    const WALL_TIME: i32 = 2;
-    // The option after each of these is the log's size.
-    const INFO_LOG: i32 = 3;
-    const ERROR_LOG: i32 = 5;
-
-    // SAFETY: passed on from the caller.
-    let options = unsafe { list(values, count as usize).and(list(options, count as usize)) }?;
-    let value = |wanted| {
-        let index = options.iter().position(|&option| option == wanted)?;
-        Some(values.wrapping_add(index))
-    };
-    // SAFETY: it is an item of `values`.
-    let number = |option| value(option).map(|place| unsafe { place.read() } as u32);
-    let result = load(Tuning {
-        max_registers: number(MAX_REGISTERS).filter(|&most| most != 0),
-        threads_per_block: number(THREADS_PER_BLOCK).filter(|&most| most != 0),
-    });
-    let error = result.as_ref().err().map_or("", |error| &error.detail);
-    // SAFETY: each place is an item of `values`.
-    unsafe {
-        for (log, text) in [(INFO_LOG, ""), (ERROR_LOG, error)] {
-            if let (Some(buffer), Some(size)) = (value(log), value(log + 1)) {
-                let written = put_text(buffer.read().cast(), size.read() as u32 as usize, text);
-                size.write(written.unwrap_or(0) as Ptr);
-            }
-        }
-        if let Some(milliseconds) = value(WALL_TIME) {
-            milliseconds.write(std::ptr::null_mut());
-        }
-    }
-    result
 }
 
 pub(crate) fn resolve(handle: Handle) -> Result<(Arc<Context>, Module)> {
@@ -157,8 +88,12 @@ pub(crate) fn unload(handle: Handle) -> Result {
     let mut objects = context.objects();
     for function in objects.modules.remove(&handle).unwrap_or_default() {
         objects.functions.remove(&function);
+        objects.prepared.remove(&function);
     }
     objects.libraries.remove(&handle);
+    let managed = objects.managed_variables.remove(&handle);
+    drop(objects);
+    variables::free(&managed.unwrap_or_default());
     Ok(())
 }
 
@@ -168,12 +103,22 @@ pub(crate) fn function(module: Handle, name: &CStr) -> Result<Handle> {
     Ok(Handle(function.to_raw() as usize))
 }
 
-pub(crate) fn function_count(module: Handle) -> Result<u32> {
-    let (context, module) = resolve(module)?;
-    Ok(context.device.functions(module)?.len() as u32)
+pub(crate) fn all_functions(module: Handle) -> Result<Vec<Handle>> {
+    let functions = resolve(module)?.0.objects().modules.get(&module).cloned();
+    Ok(functions.unwrap_or_default())
 }
 
-pub(crate) fn global(module: Handle, name: &CStr) -> Result<Region> {
-    let (context, module) = resolve(module)?;
-    Ok(context.device.global(module, &name.to_string_lossy())?)
+pub(crate) fn global(handle: Handle, name: &CStr) -> Result<Region> {
+    let ((context, module), name) = (resolve(handle)?, name.to_string_lossy());
+    let managed = (context.objects().managed_variables.get(&handle))
+        .and_then(|known| known.get(&*name).copied());
+    match managed.and_then(|address| context.device.region(address)) {
+        Some(region) => Ok(region),
+        None => Ok(context.device.global(module, &name)?),
+    }
+}
+
+pub(crate) fn managed_variable(module: Handle, name: &CStr) -> Result<Region> {
+    let region = Some(global(module, name)?).filter(|region| region.kind == RegionKind::Host);
+    Ok(region.ok_or_else(|| Error::NotFound(name.to_string_lossy().into()))?)
 }

@@ -6,12 +6,25 @@ use gpu_ledger_abi::{Ptr, memory_type, status};
 use gpu_ledger_sim::{Region, RegionKind};
 
 use crate::context::{self, Context};
-use crate::ffi::put;
+use crate::ffi::{Value, put_value};
 use crate::host_range::Origin;
 use crate::refusal::{Result, invalid, refusal};
 
+/// No host has addresses this high, and the simulator has none lower.
+pub(crate) const HOST_LIMIT: u64 = 1 << 57;
+const SYNC_MEMOPS: i32 = 6;
+
 pub(crate) fn find(address: u64) -> Option<(Arc<Context>, Region)> {
-    context::search(|context| context.device.region(address))
+    context::search(|context| region(context, address))
+}
+
+/// What holds `address` in `context`. Virtual memory is device memory, though not to the simulator.
+pub(crate) fn region(context: &Context, address: u64) -> Option<Region> {
+    let mut region = context.device.region(address)?;
+    if region.kind == RegionKind::Host && region.base >= HOST_LIMIT {
+        region.kind = RegionKind::Device;
+    }
+    Some(region)
 }
 
 pub(crate) fn is_managed(owner: &Context, region: Region) -> bool {
@@ -39,11 +52,6 @@ pub(crate) fn range(address: u64) -> Result<Region> {
     find(address).map(|(_, region)| region).ok_or_else(unknown)
 }
 
-enum Value {
-    Narrow(u32),
-    Wide(u64),
-}
-
 /// Writes one `CUpointer_attribute` of `address`. For an address that the driver does not know, a
 /// `lenient` call writes a null value and any other fails.
 ///
@@ -63,6 +71,11 @@ pub(crate) unsafe fn attribute(out: Ptr, attribute: i32, address: u64, lenient: 
     });
     let known = found.is_some();
     let managed = (found.as_ref()).is_some_and(|(owner, region)| is_managed(owner, *region));
+    let (is_synchronous, pool) = found.as_ref().map_or((false, 0), |(owner, _)| {
+        let objects = owner.objects();
+        let pool = objects.pooled.get(&base).map_or(0, |lease| lease.pool.0);
+        (objects.synchronous.contains(&base), pool as u64)
+    });
     let on_host = found.is_some_and(|(_, region)| region.kind == RegionKind::Host);
     let value = match attribute {
         1 => Wide(context),
@@ -82,20 +95,33 @@ pub(crate) unsafe fn attribute(out: Ptr, attribute: i32, address: u64, lenient: 
         // Whether it is mapped, and for reading and writing.
         13 => Narrow(known.into()),
         16 => Narrow(if known { 3 } else { 0 }),
-        // Synchronous operations, IPC, RDMA and decompression; then handle types and the pool.
-        6 | 10 | 15 | 21 => Narrow(0),
-        14 | 17 => Wide(0),
+        SYNC_MEMOPS => Narrow(is_synchronous.into()),
+        17 => Wide(pool),
+        // IPC, RDMA and decompression; then handle types.
+        10 | 15 | 21 => Narrow(0),
+        14 => Wide(0),
         _ => {
             return Err(invalid(format!(
                 "there is no pointer attribute {attribute}"
             )));
         }
     };
-    // SAFETY: each attribute is written with the width of its type.
-    unsafe {
-        match value {
-            Narrow(value) => put(out.cast(), || Ok(value)),
-            Wide(value) => put(out.cast(), || Ok(value)),
-        }
-    }
+    // SAFETY: each attribute has the width of its type.
+    unsafe { put_value(out, value) }
+}
+
+/// Sets `SYNC_MEMOPS`, the one attribute that can be set.
+pub(crate) fn set_attribute(attribute: i32, address: u64, value: u32) -> Result {
+    let found = find(address).filter(|_| attribute == SYNC_MEMOPS);
+    let (owner, region) = found.ok_or_else(|| {
+        invalid(format!(
+            "attribute {attribute} of {address:#x} cannot be set"
+        ))
+    })?;
+    let synchronous = &mut owner.objects().synchronous;
+    match value {
+        0 => synchronous.remove(&region.base),
+        _ => synchronous.insert(region.base),
+    };
+    Ok(())
 }

@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use gpu_ledger_abi::{Handle, Ptr, Status, status};
 use gpu_ledger_sim::{Error, Event, Stream};
 
+use crate::attributes::{self, AttributeValue, Attributes};
 use crate::context::{self, Context, StreamInfo};
 use crate::refusal::{Result, check_flags, invalid, refusal};
 
@@ -68,10 +69,52 @@ pub(crate) fn info(handle: Handle) -> Result<StreamInfo> {
     Ok(info.unwrap_or_default())
 }
 
+pub(crate) fn attribute(handle: Handle, id: i32) -> Result<AttributeValue> {
+    match id {
+        attributes::PRIORITY => Ok(attributes::number(info(handle)?.priority as u32)),
+        _ => with_attributes(handle, |known| known.get(id))?,
+    }
+}
+
+pub(crate) fn set_attribute(handle: Handle, id: i32, value: AttributeValue) -> Result {
+    with_attributes(handle, |known| known.set(id, value))??;
+    if id == attributes::PRIORITY
+        && let Some(info) = resolve(handle)?.0.objects().streams.get_mut(&handle)
+    {
+        info.priority = (value[0] as i32).clamp(PRIORITIES.1, PRIORITIES.0);
+    }
+    Ok(())
+}
+
+pub(crate) fn copy_attributes(to: Handle, from: Handle) -> Result {
+    let copied = with_attributes(from, |known| known.clone())?;
+    with_attributes(to, |known| *known = copied)?;
+    set_attribute(
+        to,
+        attributes::PRIORITY,
+        attribute(from, attributes::PRIORITY)?,
+    )
+}
+
+fn with_attributes<T>(handle: Handle, work: impl FnOnce(&mut Attributes) -> T) -> Result<T> {
+    let (context, stream) = resolve(handle)?;
+    Ok(work(
+        context
+            .objects()
+            .stream_attributes
+            .entry(stream)
+            .or_default(),
+    ))
+}
+
 pub(crate) fn destroy(handle: Handle) -> Result {
     let context = context::owner("stream", |objects| objects.streams.contains_key(&handle))?;
     (context.device).destroy_stream(Stream::from_raw(handle.0 as u64))?;
     context.objects().streams.remove(&handle);
+    context
+        .objects()
+        .stream_attributes
+        .remove(&Stream::from_raw(handle.0 as u64));
     Ok(())
 }
 

@@ -4,20 +4,23 @@ use std::ffi::c_char;
 
 use gpu_ledger_abi::End::{Device, Host, Unified};
 use gpu_ledger_abi::{
-    ContextParameters, Copy2d, Copy3d, CopyAttributes, Handle, LaunchConfig, MemoryLocation, Ptr,
-    Status, Table,
+    ArrayShape, ContextParameters, Copy2d, Copy3d, CopyAttributes, Handle, LaunchConfig,
+    MemoryLocation, Placement, Ptr, Status, Table, status,
 };
-use gpu_ledger_sim::Device as Simulator;
+use gpu_ledger_sim::{Device as Simulator, Region};
 
 use crate::assembler::Tuning;
 use crate::diagnostics::{Unsupported, answer};
-use crate::ffi::{c_text, list, offer, put, put_text};
+use crate::ffi::{c_text, list, offer, one, put, put_list, put_text, put_value};
 use crate::function::{as_kernel, of_kernel};
 use crate::host_range::Origin;
-use crate::memory::{POOL, Rows};
-use crate::refusal::{Result, check_flags, invalid};
+use crate::jit::JitOptions;
+use crate::memory::Rows;
+use crate::refusal::{Refusal, Result, check_flags, invalid, refusal};
+use crate::virtual_memory::GRANULARITY;
 use crate::{
-    context, copy, device, function, host, launch, managed, memory, module, pointer, stream,
+    array, context, copy, device, function, host, image, launch, managed, memory, module, pointer,
+    pool, stream, virtual_memory,
 };
 
 macro_rules! calls {
@@ -63,28 +66,45 @@ calls! {
         => put_both(major, minor, device::compute_capability(dev)?);
     cuDeviceCanAccessPeer(out: *mut i32, dev: i32, peer: i32)
         => put(out, || device::of(dev, device::of(peer, 0)?));
+    cuDeviceGetP2PAttribute(_out: *mut i32, _number: i32, _from: i32, _to: i32) => Err(no_peer());
+    cuDeviceGetByPCIBusId(out: *mut i32, id: *const c_char)
+        => put(out, || device::by_bus_id(&c_text(id)?.to_string_lossy()));
+    cuDeviceGetLuid(out: *mut c_char, nodes: *mut u32, dev: i32)
+        => put_both(out.cast(), nodes, device::of(dev, ([0_u8; 8], 0))?);
+    cuDeviceGetProperties(out: Ptr, dev: i32) => put(out.cast(), || device::properties(dev));
+    cuDeviceGetExecAffinitySupport(out: *mut i32, _kind: i32, dev: i32) => put(out, || device::of(dev, 0));
+    cuDeviceGetTexture1DLinearMaxWidth(out: *mut usize, format: i32, channels: u32, dev: i32) => {
+        array::element_bytes(format as u32, channels)?;
+        put(out, || Ok(device::attribute(dev, device::LINEAR_TEXTURE_WIDTH)? as usize))
+    };
     cuProfilerStart | cuProfilerStop() => context::current().map(drop);
 
     // Contexts
     cuDevicePrimaryCtxRetain(out: *mut Handle, dev: i32)
         => put(out, || context::retain_primary(dev));
-    cuDevicePrimaryCtxRelease_v2(dev: i32) => context::release_primary(dev, false);
-    cuDevicePrimaryCtxReset_v2(dev: i32) => context::release_primary(dev, true);
-    cuDevicePrimaryCtxSetFlags_v2(dev: i32, flags: u32) => context::set_primary_flags(dev, flags);
+    cuDevicePrimaryCtxRelease | cuDevicePrimaryCtxRelease_v2(dev: i32) => context::release_primary(dev, false);
+    cuDevicePrimaryCtxReset | cuDevicePrimaryCtxReset_v2(dev: i32) => context::release_primary(dev, true);
+    cuDevicePrimaryCtxSetFlags | cuDevicePrimaryCtxSetFlags_v2(dev: i32, flags: u32) => context::set_primary_flags(dev, flags);
     cuDevicePrimaryCtxGetState(dev: i32, flags: *mut u32, active: *mut i32) => {
         let (set, is_active) = context::primary_state(dev)?;
         put_both(flags, active, (set, is_active.into()))
     };
-    cuCtxCreate_v2(out: *mut Handle, flags: u32, dev: i32)
+    cuCtxCreate | cuCtxCreate_v2(out: *mut Handle, flags: u32, dev: i32)
         => put(out, || context::create(flags, dev));
     cuCtxCreate_v3(out: *mut Handle, _affinities: Ptr, count: i32, flags: u32, dev: i32)
         => context::check_affinities(count).and_then(|()| put(out, || context::create(flags, dev)));
     cuCtxCreate_v4(out: *mut Handle, parameters: *const ContextParameters, flags: u32, dev: i32)
         => context::check_parameters(parameters.as_ref())
         .and_then(|()| put(out, || context::create(flags, dev)));
-    cuCtxDestroy_v2(ctx: Handle) => context::destroy(ctx);
-    cuCtxPushCurrent_v2(ctx: Handle) => context::push(ctx);
-    cuCtxPopCurrent_v2(out: *mut Handle) => context::pop().map(|popped| offer(out, popped));
+    cuCtxDestroy | cuCtxDestroy_v2(ctx: Handle) => context::destroy(ctx);
+    cuCtxPushCurrent | cuCtxPushCurrent_v2(ctx: Handle) => context::push(ctx);
+    cuCtxPopCurrent | cuCtxPopCurrent_v2(out: *mut Handle) => context::pop().map(|popped| offer(out, popped));
+    cuCtxAttach(out: *mut Handle, flags: u32) => put(out, || context::attach(flags));
+    cuCtxDetach(ctx: Handle) => context::detach(ctx);
+    cuCtxEnablePeerAccess(peer: Handle, _flags: u32) => context::get(peer).and(Err(no_peer()));
+    cuCtxDisablePeerAccess(peer: Handle)
+        => context::get(peer).and(Err(refusal(status::PEER_ACCESS_NOT_ENABLED, "there is one device")));
+    cuCtxResetPersistingL2Cache() => context::current().map(drop);
     cuCtxSetCurrent(ctx: Handle) => context::set_current(ctx);
     cuCtxGetCurrent(out: *mut Handle) => put(out, || Ok(context::top()));
     cuCtxGetDevice(out: *mut i32) => put(out, || context::current().map(|_| 0));
@@ -116,40 +136,65 @@ calls! {
 
     // Modules
     cuModuleLoad(out: *mut Handle, path: *const c_char)
-        => put(out, || module::load_file(c_text(path)?, Tuning::default()));
+        => put(out, || module::load(image::units_in_file(c_text(path)?)?, Tuning::default()));
     cuModuleLoadData | cuModuleLoadFatBinary(out: *mut Handle, image: Ptr)
-        => put(out, || load(image, Tuning::default()));
+        => put(out, || module::load(image::units_at(image)?, Tuning::default()));
     cuModuleLoadDataEx(out: *mut Handle, image: Ptr, count: u32, keys: *mut i32, values: *mut Ptr)
-        => put(out, || module::logged((count, keys, values), |how| load(image, how)));
+        => put(out, || load(image::units_at(image), JitOptions::read(count, keys, values)?));
     cuModuleUnload(handle: Handle) => module::unload_module(handle);
     cuModuleGetFunction(out: *mut Handle, handle: Handle, name: *const c_char)
         => put(out, || module::function(handle, c_text(name)?));
     cuModuleGetFunctionCount(out: *mut u32, handle: Handle)
-        => put(out, || module::function_count(handle));
+        => put(out, || Ok(module::all_functions(handle)?.len() as u32));
+    cuModuleEnumerateFunctions(out: *mut Handle, room: u32, handle: Handle)
+        => put_list(out, room as usize, module::all_functions(handle)?);
     cuModuleGetGlobal_v2(address: *mut u64, bytes: *mut usize, handle: Handle, name: *const c_char)
-        => global(address, bytes, handle, name);
+        => put_region(address, bytes, module::global(handle, c_text(name)?)?);
     cuModuleGetLoadingMode(eager: *mut i32) => put(eager, || Ok(1));
 
     // Libraries
     cuLibraryLoadData(out: *mut Handle, image: Ptr, keys: *mut i32, values: *mut Ptr, count: u32,
         _hints: *mut i32, _hinted: *mut Ptr, _n: u32) => put(out, || {
-        module::as_library(module::logged((count, keys, values), |how| load(image, how))?)
+        module::as_library(load(image::units_at(image), JitOptions::read(count, keys, values)?)?)
     });
     cuLibraryLoadFromFile(out: *mut Handle, path: *const c_char, keys: *mut i32, values: *mut Ptr,
         count: u32, _hints: *mut i32, _hinted: *mut Ptr, _n: u32) => put(out, || {
-        let load = |how| module::load_file(c_text(path)?, how);
-        module::as_library(module::logged((count, keys, values), load)?)
+        let units = image::units_in_file(c_text(path)?);
+        module::as_library(load(units, JitOptions::read(count, keys, values)?)?)
     });
     cuLibraryUnload(handle: Handle) => module::unload(module::library(handle)?);
     cuLibraryGetKernel(out: *mut Handle, handle: Handle, name: *const c_char)
         => put(out, || module::function(module::library(handle)?, c_text(name)?).map(as_kernel));
     cuLibraryGetKernelCount(out: *mut u32, handle: Handle)
-        => put(out, || module::function_count(module::library(handle)?));
+        => put(out, || Ok(module::all_functions(module::library(handle)?)?.len() as u32));
+    cuLibraryEnumerateKernels(out: *mut Handle, room: u32, handle: Handle) => {
+        let functions = module::all_functions(module::library(handle)?)?;
+        put_list(out, room as usize, functions.into_iter().map(as_kernel))
+    };
     cuLibraryGetGlobal(address: *mut u64, bytes: *mut usize, handle: Handle, name: *const c_char)
-        => global(address, bytes, module::library(handle)?, name);
+        => put_region(address, bytes, module::global(module::library(handle)?, c_text(name)?)?);
+    cuLibraryGetManaged(address: *mut u64, bytes: *mut usize, handle: Handle, name: *const c_char)
+        => put_region(address, bytes, module::managed_variable(module::library(handle)?, c_text(name)?)?);
     cuLibraryGetModule(out: *mut Handle, handle: Handle) => put(out, || module::library(handle));
 
+    // Links
+    cuLinkCreate | cuLinkCreate_v2(count: u32, keys: *mut i32, values: *mut Ptr, out: *mut Handle)
+        => put(out, || JitOptions::read(count, keys, values).map(image::create_link));
+    cuLinkAddData | cuLinkAddData_v2(link: Handle, kind: i32, data: Ptr, size: usize,
+        _name: *const c_char, _count: u32, _keys: *mut i32, _values: *mut Ptr)
+        => image::add_to_link(link, kind, || image::units_in(data, size));
+    cuLinkAddFile | cuLinkAddFile_v2(link: Handle, kind: i32, path: *const c_char, _count: u32,
+        _keys: *mut i32, _values: *mut Ptr)
+        => image::add_to_link(link, kind, || image::units_in_file(c_text(path)?));
+    cuLinkComplete(link: Handle, out: *mut Ptr, size: *mut usize)
+        => image::complete_link(link).map(|linked| offer_both(out, size, linked));
+    cuLinkDestroy(link: Handle) => image::destroy_link(link);
+
     // Functions
+    cuFuncLoad(func: Handle) => function::resolve(func).map(drop);
+    cuFuncIsLoaded(out: *mut i32, func: Handle) => put(out, || function::resolve(func).map(|_| 1));
+    cuKernelSetCacheConfig(kernel: Handle, config: i32, dev: i32)
+        => device::of(dev, of_kernel(kernel)?).and(context::config(config, 3)).map(drop);
     cuKernelGetFunction(out: *mut Handle, kernel: Handle) => put(out, || of_kernel(kernel));
     cuFuncGetModule(out: *mut Handle, func: Handle) => put(out, || Ok(function::origin(func)?.0));
     cuKernelGetLibrary(out: *mut Handle, kernel: Handle)
@@ -210,6 +255,21 @@ calls! {
     cuLaunchHostFunc_v2(on: Handle, callback: Ptr, data: Ptr, _wait_mode: u32)
         => stream::launch_host_function(on, callback, data);
 
+    // The oldest launch API
+    cuFuncSetBlockShape(func: Handle, x: i32, y: i32, z: i32)
+        => launch::prepare(func, |next| next.block = [x, y, z].map(i32::cast_unsigned));
+    cuFuncSetSharedSize(func: Handle, bytes: u32) => launch::prepare(func, |next| next.shared_bytes = bytes);
+    cuParamSetSize(func: Handle, bytes: u32) => launch::prepare_parameter(func, bytes as i32, &[]);
+    cuParamSeti(func: Handle, offset: i32, value: u32)
+        => launch::prepare_parameter(func, offset, &value.to_le_bytes());
+    cuParamSetf(func: Handle, offset: i32, value: f32)
+        => launch::prepare_parameter(func, offset, &value.to_le_bytes());
+    cuParamSetv(func: Handle, offset: i32, value: Ptr, bytes: u32)
+        => launch::prepare_parameter(func, offset, list(value.cast(), bytes as usize)?);
+    cuLaunch(func: Handle) => launch::launch_prepared(func, 1, 1, Handle::NULL);
+    cuLaunchGrid(func: Handle, x: i32, y: i32) => launch::launch_prepared(func, x, y, Handle::NULL);
+    cuLaunchGridAsync(func: Handle, x: i32, y: i32, on: Handle) => launch::launch_prepared(func, x, y, on);
+
     // Device memory
     cuMemGetInfo_v2(free: *mut usize, total: *mut usize)
         => memory::info().map(|info| offer_both(free, total, info));
@@ -220,18 +280,11 @@ calls! {
         put(pitch, || put(out, || memory::alloc(row.saturating_mul(height))).map(|()| row))
     };
     cuMemAllocAsync(out: *mut u64, bytes: usize, on: Handle)
-        => put(out, || memory::alloc_async(bytes, on));
+        => put(out, || memory::alloc_async(bytes, pool::current(), on));
     cuMemAllocFromPoolAsync(out: *mut u64, bytes: usize, pool: Handle, on: Handle)
-        => put(out, || memory::check_pool(pool).and_then(|()| memory::alloc_async(bytes, on)));
+        => put(out, || memory::alloc_async(bytes, pool, on));
     cuMemFree_v2(address: u64) => memory::free(address, None);
     cuMemFreeAsync(address: u64, on: Handle) => memory::free(address, Some(on));
-    cuDeviceGetDefaultMemPool | cuDeviceGetMemPool(out: *mut Handle, dev: i32)
-        => put(out, || device::of(dev, POOL));
-    cuMemPoolSetAttribute(pool: Handle, number: i32, value: Ptr) => {
-        one(value.cast::<u8>())?;
-        memory::set_pool_attribute(pool, number, || value.cast::<u64>().read_unaligned())
-    };
-    cuMemPoolTrimTo(pool: Handle, _keep: usize) => memory::check_pool(pool);
     cuMemGetAddressRange_v2(base: *mut u64, bytes: *mut usize, address: u64)
         => pointer::range(address)
         .map(|range| offer_both(base, bytes, (range.base, range.bytes as usize)));
@@ -240,13 +293,79 @@ calls! {
     cuPointerGetAttributes(count: u32, numbers: *mut i32, outs: *mut Ptr, address: u64)
         => std::iter::zip(list(outs, count as usize)?, list(numbers, count as usize)?)
         .try_for_each(|(&out, &number)| pointer::attribute(out, number, address, true));
+    cuPointerSetAttribute(value: Ptr, number: i32, address: u64)
+        => pointer::set_attribute(number, address, (*one(value.cast::<u8>())?).into());
+
+    // Pools
+    cuMemPoolCreate(out: *mut Handle, how: *const Placement) => put(out, || pool::create(one(how.cast())?));
+    cuMemPoolDestroy(pool: Handle) => pool::destroy(pool);
+    cuDeviceGetDefaultMemPool(out: *mut Handle, dev: i32) => put(out, || device::of(dev, pool::DEFAULT));
+    cuDeviceGetMemPool(out: *mut Handle, dev: i32) => put(out, || device::of(dev, pool::current()));
+    cuDeviceSetMemPool(dev: i32, pool: Handle) => pool::set_current(device::of(dev, pool)?);
+    cuMemGetDefaultMemPool(out: *mut Handle, at: *const MemoryLocation, kind: i32)
+        => put(out, || pool::check_place(kind, one(at)?).map(|()| pool::DEFAULT));
+    cuMemGetMemPool(out: *mut Handle, at: *const MemoryLocation, kind: i32)
+        => put(out, || pool::check_place(kind, one(at)?).map(|()| pool::current()));
+    cuMemSetMemPool(at: *const MemoryLocation, kind: i32, pool: Handle)
+        => pool::check_place(kind, one(at)?).and_then(|()| pool::set_current(pool));
+    cuMemPoolGetAttribute(pool: Handle, number: i32, out: Ptr) => put_value(out, pool::attribute(pool, number)?);
+    cuMemPoolSetAttribute(pool: Handle, number: i32, value: Ptr)
+        => one(value.cast::<u8>()).and_then(|_| pool::set_attribute(pool, number, value.cast()));
+    cuMemPoolGetAccess(out: *mut i32, pool: Handle, at: Ptr)
+        => put(out.cast(), || pool::access(pool, one(at.cast())?));
+    cuMemPoolSetAccess(pool: Handle, rules: Ptr, count: usize)
+        => pool::set_access(pool, list(rules.cast(), count)?);
+    cuMemPoolTrimTo(pool: Handle, _keep: usize) => pool::check(pool);
+
+    // Virtual memory
+    cuMemGetAllocationGranularity(out: *mut usize, how: Ptr, _recommended: i32)
+        => put(out, || pool::check_placement(one(how.cast())?).map(|()| GRANULARITY as usize));
+    cuMemAddressReserve(out: *mut u64, bytes: usize, alignment: usize, hint: u64, flags: u64)
+        => put(out, || virtual_memory::reserve(bytes, alignment, hint, flags));
+    cuMemAddressFree(address: u64, bytes: usize) => virtual_memory::free_addresses(address, bytes);
+    cuMemCreate(out: *mut u64, bytes: usize, how: *const Placement, flags: u64)
+        => put(out, || virtual_memory::create(bytes, one(how)?, flags));
+    cuMemGetAllocationPropertiesFromHandle(out: Ptr, handle: u64)
+        => put(out.cast(), || virtual_memory::properties(handle));
+    cuMemRetainAllocationHandle(out: *mut u64, address: Ptr)
+        => put(out, || virtual_memory::retain(address as u64));
+    cuMemRelease(handle: u64) => virtual_memory::release(handle);
+    cuMemMap(address: u64, bytes: usize, offset: usize, handle: u64, flags: u64)
+        => virtual_memory::map(address, bytes, offset, handle, flags);
+    cuMemUnmap(address: u64, bytes: usize) => virtual_memory::unmap(address, bytes);
+    cuMemSetAccess(address: u64, bytes: usize, rules: Ptr, count: usize)
+        => virtual_memory::set_access(address, bytes, list(rules.cast(), count)?);
+    cuMemGetAccess(out: *mut u64, at: Ptr, address: u64)
+        => put(out, || virtual_memory::access(one(at.cast())?, address));
+
+    // Arrays
+    cuArrayCreate_v2(out: *mut Handle, shape: Ptr)
+        => put(out, || array::create((*one(shape.cast::<ArrayShape>())?).into()));
+    cuArray3DCreate_v2(out: *mut Handle, shape: Ptr) => put(out, || array::create(*one(shape.cast())?));
+    cuArrayDestroy(handle: Handle) => array::destroy(handle);
+    cuArrayGetDescriptor_v2(out: Ptr, handle: Handle) => put(out.cast(), || array::flat_shape(handle));
+    cuArray3DGetDescriptor_v2(out: Ptr, handle: Handle) => put(out.cast(), || array::shape(handle));
+    cuMemcpyHtoA_v2(dst: Handle, at: usize, src: Ptr, bytes: usize)
+        => copy::linear(array::end(dst, at)?, Host(src as u64), bytes, None);
+    cuMemcpyHtoAAsync_v2(dst: Handle, at: usize, src: Ptr, bytes: usize, on: Handle)
+        => copy::linear(array::end(dst, at)?, Host(src as u64), bytes, Some(on));
+    cuMemcpyAtoH_v2(dst: Ptr, src: Handle, at: usize, bytes: usize)
+        => copy::linear(Host(dst as u64), array::end(src, at)?, bytes, None);
+    cuMemcpyAtoHAsync_v2(dst: Ptr, src: Handle, at: usize, bytes: usize, on: Handle)
+        => copy::linear(Host(dst as u64), array::end(src, at)?, bytes, Some(on));
+    cuMemcpyDtoA_v2(dst: Handle, at: usize, src: u64, bytes: usize)
+        => copy::linear(array::end(dst, at)?, Device(src), bytes, None);
+    cuMemcpyAtoD_v2(dst: u64, src: Handle, at: usize, bytes: usize)
+        => copy::linear(Device(dst), array::end(src, at)?, bytes, None);
+    cuMemcpyAtoA_v2(dst: Handle, to: usize, src: Handle, from: usize, bytes: usize)
+        => copy::linear(array::end(dst, to)?, array::end(src, from)?, bytes, None);
 
     // Host memory
     cuMemAllocHost_v2(out: *mut Ptr, bytes: usize) => put(out, || host::alloc_pinned(bytes, 0));
     cuMemHostAlloc(out: *mut Ptr, bytes: usize, flags: u32)
         => put(out, || host::alloc_pinned(bytes, flags));
     cuMemFreeHost(address: Ptr) => host::free_pinned(address as u64);
-    cuMemHostRegister_v2(address: Ptr, bytes: usize, flags: u32)
+    cuMemHostRegister | cuMemHostRegister_v2(address: Ptr, bytes: usize, flags: u32)
         => host::register(address as u64, bytes, flags);
     cuMemHostUnregister(address: Ptr) => host::unregister(address as u64);
     cuMemHostGetFlags(out: *mut u32, address: Ptr)
@@ -265,6 +384,14 @@ calls! {
         => managed::advise(address, bytes, advice, managed::location_of(of));
     cuMemAdvise_v2(address: u64, bytes: usize, advice: i32, of: MemoryLocation)
         => managed::advise(address, bytes, advice, of);
+    cuMemRangeGetAttribute(out: Ptr, room: usize, number: i32, address: u64, bytes: usize)
+        => managed::range_attribute((out, room), number, address, bytes);
+    cuMemRangeGetAttributes(outs: *mut Ptr, rooms: *mut usize, numbers: *mut i32, count: usize,
+        address: u64, bytes: usize) => {
+        let places = list(outs, count)?.iter().copied().zip(list(rooms, count)?.iter().copied());
+        (places.zip(list(numbers, count)?))
+            .try_for_each(|(place, &number)| managed::range_attribute(place, number, address, bytes))
+    };
     cuStreamAttachMemAsync(on: Handle, address: u64, bytes: usize, flags: u32)
         => managed::attach(on, address, bytes, flags);
 
@@ -344,13 +471,17 @@ calls! {
     cuStreamCreate(out: *mut Handle, flags: u32) => put(out, || stream::create(flags, 0));
     cuStreamCreateWithPriority(out: *mut Handle, flags: u32, priority: i32)
         => put(out, || stream::create(flags, priority));
-    cuStreamDestroy_v2(on: Handle) => stream::destroy(on);
+    cuStreamDestroy | cuStreamDestroy_v2(on: Handle) => stream::destroy(on);
     cuStreamGetFlags(on: Handle, out: *mut u32) => put(out, || Ok(stream::info(on)?.flags));
     cuStreamGetPriority(on: Handle, out: *mut i32) => put(out, || Ok(stream::info(on)?.priority));
     cuStreamGetId(on: Handle, out: *mut u64) => put(out, || Ok(stream::resolve(on)?.1.to_raw()));
     cuStreamGetCtx(on: Handle, out: *mut Handle) => put(out, || Ok(stream::resolve(on)?.0.handle));
     cuStreamGetCtx_v2(on: Handle, ctx: *mut Handle, green: *mut Handle)
         => stream::resolve(on).map(|(owner, _)| offer_both(ctx, green, (owner.handle, Handle::NULL)));
+    cuStreamGetGreenCtx(on: Handle, out: *mut Handle) => put(out, || stream::info(on).map(|_| Handle::NULL));
+    cuStreamGetAttribute(on: Handle, id: i32, out: Ptr) => put(out.cast(), || stream::attribute(on, id));
+    cuStreamSetAttribute(on: Handle, id: i32, value: Ptr) => stream::set_attribute(on, id, *one(value.cast())?);
+    cuStreamCopyAttributes(to: Handle, from: Handle) => stream::copy_attributes(to, from);
     // No stream is ever captured, and there is one device.
     cuStreamIsCapturing | cuStreamGetDevice(on: Handle, out: *mut i32)
         => put(out, || stream::resolve(on).map(|_| 0));
@@ -362,7 +493,7 @@ calls! {
 
     // Events
     cuEventCreate(out: *mut Handle, flags: u32) => put(out, || stream::create_event(flags));
-    cuEventDestroy_v2(event: Handle) => stream::destroy_event(event);
+    cuEventDestroy | cuEventDestroy_v2(event: Handle) => stream::destroy_event(event);
     cuEventRecord(event: Handle, on: Handle) => stream::record_event(event, on, 0);
     cuEventRecordWithFlags(event: Handle, on: Handle, flags: u32)
         => stream::record_event(event, on, flags);
@@ -387,31 +518,24 @@ unsafe fn offer_both<A, B>(first: *mut A, second: *mut B, (a, b): (A, B)) {
     }
 }
 
-unsafe fn one<'a, T>(description: *const T) -> Result<&'a T> {
-    // SAFETY: passed on from the caller.
-    Ok(&unsafe { list(description, 1) }?[0])
-}
-
-unsafe fn global(
-    address: *mut u64,
-    bytes: *mut usize,
-    module: Handle,
-    name: *const c_char,
-) -> Result {
+unsafe fn put_region(address: *mut u64, bytes: *mut usize, region: Region) -> Result {
     if address.is_null() && bytes.is_null() {
         return Err(invalid(
             "the pointers for the address and the size are both null",
         ));
     }
     // SAFETY: passed on from the caller.
-    unsafe {
-        let global = module::global(module, c_text(name)?)?;
-        offer_both(address, bytes, (global.base, global.bytes as usize));
-    }
+    unsafe { offer_both(address, bytes, (region.base, region.bytes as usize)) };
     Ok(())
 }
 
-unsafe fn load(image: Ptr, tuning: Tuning) -> Result<Handle> {
-    // SAFETY: PTX ends in a NUL, and a binary image has one in its first 16 bytes.
-    module::load(unsafe { c_text(image.cast()) }?.to_bytes(), tuning)
+fn load(units: Result<Vec<String>>, options: JitOptions) -> Result<Handle> {
+    options.report(units.and_then(|units| module::load(units, options.tuning)))
+}
+
+fn no_peer() -> Refusal {
+    refusal(
+        status::INVALID_DEVICE,
+        "a device is not its own peer, and there is no other",
+    )
 }

@@ -7,10 +7,13 @@
 )]
 
 mod arguments;
+mod memory;
+mod modules;
 mod ordering;
 mod pending;
 #[path = "../raw/mod.rs"]
 mod raw;
+mod settings;
 
 use std::ffi::c_void;
 use std::ptr::null_mut;
@@ -31,6 +34,18 @@ fn simulated() -> Own {
         std::env::set_var("GPU_LEDGER_SIM", "strict,isolate-faults");
     });
     Own::new()
+}
+
+/// Runs `body` in a process of its own, since it changes what all threads may do.
+fn alone(test: &str, body: fn()) {
+    const INSIDE: &str = "GPU_LEDGER_TEST_CASE";
+    if std::env::var_os(INSIDE).is_some() {
+        return body();
+    }
+    let mut command = std::process::Command::new(std::env::current_exe().unwrap());
+    let output = command.args(["--exact", test]).env(INSIDE, "0").output();
+    let output = String::from_utf8(output.unwrap().stdout).unwrap();
+    assert!(output.contains("ok. 1 passed"), "{output}");
 }
 
 fn detail() -> String {

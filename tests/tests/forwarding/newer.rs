@@ -39,8 +39,9 @@ fn a_batch_counts_each_copy_and_is_inconclusive_if_it_may_have_waited_or_stopped
 }
 
 #[test]
-fn entry_points_are_found_by_their_plain_names_up_to_the_newest_cuda_that_is_known() {
+fn entry_points_are_found_by_their_plain_names_from_their_first_cuda_to_the_drivers() {
     use CUresult::{CUDA_ERROR_INVALID_VALUE, CUDA_ERROR_NOT_FOUND, CUDA_SUCCESS};
+    let _rig = rig();
     let find = |name: &CStr, version, flags| {
         let (mut found, mut outcome) = (0, -1);
         let code =
@@ -48,15 +49,16 @@ fn entry_points_are_found_by_their_plain_names_up_to_the_newest_cuda_that_is_kno
         (code, found, outcome)
     };
     let found = |function: *const ()| (CUDA_SUCCESS, function as usize, 0);
-    assert_eq!(find(c"cuMemAlloc", 13_050, 0), found(cuMemAlloc_v2 as _));
+    assert_eq!(find(c"cuMemAlloc", 12_090, 0), found(cuMemAlloc_v2 as _));
     assert_eq!(find(c"cuMemAlloc", 12_000, 2), found(cuMemAlloc_v2 as _));
     assert_eq!(find(c"cuMemcpy", 12_000, 1), found(cuMemcpy as _));
     assert_eq!(find(c"cuMemcpy", 12_000, 2), found(cuMemcpy_ptds as _));
     assert_eq!(find(c"cuMemAlloc_v2", 12_000, 0), (CUDA_SUCCESS, 0, 1));
     assert_eq!(
-        find(c"cuMemAlloc", 13_060, 0),
+        find(c"cuMemAlloc", 13_000, 0),
         (CUDA_ERROR_INVALID_VALUE, 0, 1)
     );
+    assert_eq!(find(c"cuCtxGetId", 11_080, 0), (CUDA_SUCCESS, 0, 2));
     assert_eq!(find(c"cuMemAlloc", 12_000, 4).0, CUDA_ERROR_INVALID_VALUE);
     let first_version = unsafe { cuGetProcAddress(c"cuNone".as_ptr(), &mut null_mut(), 11_040, 0) };
     assert_eq!(first_version, CUDA_ERROR_NOT_FOUND);

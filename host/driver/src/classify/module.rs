@@ -5,6 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 
 use gpu_ledger_abi::{Handle, Image, Status};
 use gpu_ledger_core::Op;
+use gpu_ledger_image::{ptx_at, ptx_in_file};
 
 use super::sticky::note_hidden_host_memory;
 use crate::record::{Intercepted, Signatures, change_shared, shared, with_thread};
@@ -27,22 +28,21 @@ pub(super) unsafe fn load(
     })
 }
 
-/// A cubin or a fatbin gives none.
+/// An image that carries no PTX gives none.
 unsafe fn signatures(image: Image) -> Signatures {
-    let read = |bytes: &[u8]| {
-        let text = bytes.split(|&byte| byte == 0).next().unwrap_or_default();
-        Signatures::read(&String::from_utf8_lossy(text))
-    };
-    // SAFETY: a path and PTX end in a NUL, and a binary image has one in its first 16 bytes.
-    unsafe {
+    /// The host passes the same parameters whichever architecture the driver picks.
+    const ANY_CAPABILITY: u32 = u32::MAX;
+    // SAFETY: the driver has accepted the image, or the path, which ends in a NUL.
+    let units = unsafe {
         match image {
-            Image::Memory(image) => read(CStr::from_ptr(image.cast()).to_bytes()),
+            Image::Memory(image) => ptx_at(image, ANY_CAPABILITY),
             Image::File(path) => {
                 let path = OsStr::from_bytes(CStr::from_ptr(path).to_bytes());
-                read(&std::fs::read(path).unwrap_or_default())
+                ptx_in_file(path.as_ref(), ANY_CAPABILITY)
             }
         }
-    }
+    };
+    Signatures::read(&units.unwrap_or_default().join("\n"))
 }
 
 pub(super) fn unload(call: Intercepted<'_>, module: Handle) -> Status {

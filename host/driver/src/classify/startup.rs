@@ -3,10 +3,10 @@
 use std::ffi::{CStr, CString, c_char};
 use std::sync::OnceLock;
 
-use gpu_ledger_abi::{NEWEST_CUDA, Ptr, Status, Text, status, symbol_of};
+use gpu_ledger_abi::{NEWEST_CUDA, Ptr, Status, Text, introduced_in, status, symbol_of};
 use gpu_ledger_channel::{self as channel, Message};
 
-use crate::backend::{self, StartError, backend};
+use crate::backend::{self, Driver, StartError, backend};
 use crate::record::{Intercepted, finish_launches_at_exit};
 
 /// The first reason why no backend started, with the code that stood for it. `cust` shows only
@@ -88,10 +88,27 @@ pub(super) unsafe fn export_table(call: Intercepted<'_>, table: Ptr) -> Status {
     call.then(|| backend::note_bypass(call.name))
 }
 
+/// The newest CUDA that both the backend and the boundary know. It starts no backend.
+fn newest_version(call: Intercepted<'_>) -> i32 {
+    /// Opening a driver is slow, and bindings look up hundreds of names before they start one.
+    static UNSTARTED: OnceLock<i32> = OnceLock::new();
+    let ask = |driver: &Driver| {
+        let mut version = NEWEST_CUDA;
+        // SAFETY: the pointer is to a live `i32`.
+        unsafe { (driver.cuDriverGetVersion)(&mut version) };
+        version.min(NEWEST_CUDA)
+    };
+    match backend() {
+        Some(_) => ask(call.driver),
+        None => *UNSTARTED
+            .get_or_init(|| backend::unstarted().map_or(NEWEST_CUDA, |drivers| ask(&drivers[0]))),
+    }
+}
+
 /// Hands out the boundary's own entry points, so that calls through them are counted.
 ///
 /// Only the second version of the call has `found`, and it succeeds whether or not there is one.
-/// Like a driver, it refuses a CUDA that is newer than itself.
+/// Like a driver, it refuses a CUDA that is newer than the backend, or than itself.
 pub(super) unsafe fn look_up(
     call: Intercepted<'_>,
     address_of: fn(&str, bool) -> Option<Ptr>,
@@ -99,22 +116,29 @@ pub(super) unsafe fn look_up(
     (out, found): (*mut Ptr, Option<*mut i32>),
 ) -> Status {
     const PER_THREAD_STREAM: u64 = 2;
+    const VERSION_NOT_SUFFICIENT: i32 = 2;
     if name.is_null() || out.is_null() || flags > PER_THREAD_STREAM {
         return status::INVALID_VALUE;
     }
     // SAFETY: the caller gave a C string.
     let name = unsafe { CStr::from_ptr(name) }.to_string_lossy();
-    let is_too_new = version > NEWEST_CUDA;
-    let symbol = symbol_of(&name, version).filter(|_| !is_too_new);
+    let is_too_new = version > newest_version(call);
+    let is_too_old = introduced_in(&name).is_some_and(|first| version < first);
+    let symbol = symbol_of(&name, version).filter(|_| !is_too_new && !is_too_old);
     let address = symbol.and_then(|symbol| address_of(&symbol, flags == PER_THREAD_STREAM));
     // SAFETY: the caller gave a place for a pointer, and perhaps one for the outcome.
     unsafe {
         out.write(address.unwrap_or_default());
         if let Some(found) = found.filter(|found| !found.is_null()) {
-            found.write(address.is_none().into());
+            found.write(if is_too_old {
+                VERSION_NOT_SUFFICIENT
+            } else {
+                address.is_none().into()
+            });
         }
     }
-    if address.is_none() {
+    // NVIDIA's driver would also refuse a known name in the wrong version.
+    if address.is_none() && introduced_in(&name).is_none() {
         channel::send(&Message::NotFound(Message::clip(&name)));
     }
     let code = match (address, found) {

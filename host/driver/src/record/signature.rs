@@ -31,7 +31,7 @@ pub(crate) struct Signatures {
 impl Signatures {
     pub(crate) fn read(ptx: &str) -> Self {
         let mut found = Self::default();
-        let mut tokens = Tokens(ptx);
+        let mut tokens = gpu_ledger_image::tokens(ptx);
         while let Some(token) = tokens.next() {
             match token {
                 ".managed" => found.has_managed_globals = true,
@@ -43,7 +43,7 @@ impl Signatures {
     }
 }
 
-fn entry(tokens: &mut Tokens<'_>) -> Option<(String, Vec<Parameter>)> {
+fn entry<'a>(tokens: &mut impl Iterator<Item = &'a str>) -> Option<(String, Vec<Parameter>)> {
     let name = tokens.next()?.to_owned();
     let mut parameters: Vec<Parameter> = Vec::new();
     if tokens.next()? == "(" {
@@ -97,36 +97,6 @@ fn number(word: &str) -> Option<usize> {
         [b'0', b'x' | b'X', ..] => usize::from_str_radix(&word[2..], 16).ok(),
         [b'0', _, ..] => usize::from_str_radix(&word[1..], 8).ok(),
         _ => word.parse().ok(),
-    }
-}
-
-/// Words and single marks, without comments and strings.
-struct Tokens<'a>(&'a str);
-
-impl<'a> Iterator for Tokens<'a> {
-    type Item = &'a str;
-
-    fn next(&mut self) -> Option<&'a str> {
-        let is_word = |c: char| c.is_ascii_alphanumeric() || matches!(c, '_' | '$' | '%');
-        loop {
-            self.0 = self.0.trim_start();
-            let skipped = [("//", "\n"), ("/*", "*/"), ("\"", "\"")]
-                .into_iter()
-                .find_map(|(open, close)| {
-                    let inside = self.0.strip_prefix(open)?;
-                    Some(inside.split_once(close).map_or("", |(_, rest)| rest))
-                });
-            let Some(rest) = skipped else { break };
-            self.0 = rest;
-        }
-        let first = self.0.chars().next()?;
-        let mut rest = &self.0[first.len_utf8()..];
-        if first == '.' || is_word(first) {
-            rest = rest.trim_start_matches(is_word);
-        }
-        let token = &self.0[..self.0.len() - rest.len()];
-        self.0 = rest;
-        Some(token)
     }
 }
 

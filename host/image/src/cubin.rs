@@ -1,0 +1,44 @@
+//! A cubin that was compiled with `-lineinfo` or `-G` has a section of PTX for each unit, with a NUL
+//! at the end of each line.
+
+use object::elf::FileHeader64;
+use object::read::elf::{FileHeader, SectionHeader};
+use object::{LittleEndian, ReadRef};
+
+use crate::error::{Error, Result, within_limit};
+
+pub(crate) const MAGIC: &[u8] = b"\x7fELF";
+const SECTION: &[u8] = b".nv_debug_ptx_txt";
+
+fn damaged(reason: impl ToString) -> Error {
+    let (image, reason) = ("cubin", reason.to_string());
+    Error::Damaged { image, reason }
+}
+
+pub(crate) fn ptx<'a>(image: impl ReadRef<'a>) -> Result<Vec<String>> {
+    let header = FileHeader64::<LittleEndian>::parse(image).map_err(damaged)?;
+    let endian = header.endian().map_err(damaged)?;
+    let sections = header.section_headers(endian, image).map_err(damaged)?;
+    let names = header
+        .section_strings_index(endian, image)
+        .map_err(damaged)?;
+    let names = sections
+        .get(names.0)
+        .ok_or_else(|| damaged("its sections have no names"))?;
+    let names = names.data(endian, image).map_err(damaged)?;
+    let (mut units, mut total) = (Vec::new(), 0_u64);
+    for section in sections {
+        let name = names.get(section.sh_name(endian) as usize..);
+        // The linker adds a number to each unit's name.
+        if name.is_some_and(|name| name.starts_with(SECTION)) {
+            let text = section.data(endian, image).map_err(damaged)?;
+            total += text.len() as u64;
+            within_limit(total)?;
+            units.push(String::from_utf8_lossy(text).replace('\0', "\n"));
+        }
+    }
+    match units.is_empty() {
+        true => Err(Error::BareCubin),
+        false => Ok(units),
+    }
+}
