@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use gpu_ledger_core::KernelTally;
-use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 /// The launches of one kernel.
@@ -98,16 +97,4 @@ impl KernelTimes {
             median_is_estimate: timed_launches > 3 && min_nanos != max_nanos,
         })
     }
-}
-
-/// Adds `added` to `kernels` by name.
-pub(crate) fn merge(kernels: &mut Vec<KernelStats>, added: &[KernelStats]) {
-    let mut by_name = IndexMap::<_, KernelStats>::new();
-    for kernel in kernels.drain(..).chain(added.iter().cloned()) {
-        let known = by_name.entry(kernel.name.clone());
-        known
-            .and_modify(|known| known.add(kernel.count, kernel.times))
-            .or_insert(kernel);
-    }
-    kernels.extend(by_name.into_values());
 }

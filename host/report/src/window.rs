@@ -10,7 +10,7 @@ use gpu_ledger_core::{
 use serde::{Deserialize, Serialize};
 
 use crate::finding::{between_occurrences, findings};
-use crate::{CallSite, Finding, KernelStats, Signals, Span, Timeline, kernel};
+use crate::{CallSite, Finding, KernelStats, Signals, Span, Timeline};
 
 /// The trace structs that a window filled.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -181,7 +181,6 @@ impl WindowReport {
         self.own_syncs = self.own_syncs.saturating_add(other.own_syncs);
         self.failed_calls = self.failed_calls.saturating_add(other.failed_calls);
         self.signals.merge(&other.signals);
-        kernel::merge(&mut self.kernels, &other.kernels);
         for site in &other.sites {
             self.add_site(site.clone());
         }
@@ -190,17 +189,17 @@ impl WindowReport {
                 .entry(gap)
                 .or_insert_with(|| detail.clone());
         }
-        for reason in &other.fallback_reasons {
-            if !self.fallback_reasons.contains(reason) {
-                self.fallback_reasons.push(reason.clone());
-            }
-        }
-        for added in &other.exemptions {
-            match self.exemptions.iter_mut().find(|e| e.name == added.name) {
-                Some(known) => known.totals = known.totals.saturating_add(added.totals),
-                None => self.exemptions.push(added.clone()),
-            }
-        }
+        let add_launches =
+            |sum: &mut KernelStats, more: &KernelStats| sum.add(more.count, more.times);
+        merge_by_name(&mut self.kernels, &other.kernels, |k| &k.name, add_launches);
+        merge_by_name(
+            &mut self.exemptions,
+            &other.exemptions,
+            |e| &e.name,
+            |sum, more| sum.totals = sum.totals.saturating_add(more.totals),
+        );
+        let reasons = &mut self.fallback_reasons;
+        merge_by_name(reasons, &other.fallback_reasons, |r| r, |_, _| {});
     }
 
     /// Its gaps, less those that hold for every run of their source and matter only to a limit.
@@ -210,5 +209,32 @@ impl WindowReport {
             .gaps()
             .iter()
             .filter(move |(gap, _)| !expected.contains(gap))
+    }
+}
+
+/// Adds each of `added` to the first entry of its name, or else appends it, in one pass over both.
+fn merge_by_name<T: Clone>(
+    entries: &mut Vec<T>,
+    added: &[T],
+    name: fn(&T) -> &str,
+    add: fn(&mut T, &T),
+) {
+    if added.is_empty() {
+        return;
+    }
+    // Only the added names are indexed, since a total absorbs many windows that are smaller than it.
+    let mut places = foldhash::HashMap::from_iter(added.iter().map(|entry| (name(entry), None)));
+    for (place, entry) in entries.iter().enumerate() {
+        if let Some(first) = places.get_mut(name(entry)) {
+            first.get_or_insert(place);
+        }
+    }
+    for entry in added {
+        let place = places.entry(name(entry)).or_default();
+        let place = *place.get_or_insert(entries.len());
+        match entries.get_mut(place) {
+            Some(known) => add(known, entry),
+            None => entries.push(entry.clone()),
+        }
     }
 }

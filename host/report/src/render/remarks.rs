@@ -1,5 +1,7 @@
 //! The remarks on a window: violations, gaps, findings and notes.
 
+use std::collections::HashSet;
+
 use gpu_ledger_core::{Bound, Counter, CounterSet, Gap, Totals, Unit, Verdict, Violation, Wait};
 
 use super::overview::{families, sole_window, unjudged};
@@ -127,12 +129,11 @@ pub(super) fn sections(report: &Report) -> Vec<Section> {
         }
     }
     // The total repeats what its windows found. Show each thing once.
+    let earlier_texts = HashSet::<_>::from_iter(earlier.iter().map(|remark| &remark.text));
     last.retain(|remark| match remark.severity {
         Severity::Violation | Severity::Doubt => true,
         Severity::Finding => earlier.iter().all(|other| other.details != remark.details),
-        Severity::Note => {
-            report.total.budget.is_some() || earlier.iter().all(|other| other.text != remark.text)
-        }
+        Severity::Note => report.total.budget.is_some() || !earlier_texts.contains(&remark.text),
     });
     last.extend(on_patterns);
     if report.left_out_are_unjudged {

@@ -5,6 +5,7 @@ mod budget_files;
 mod diffs;
 mod formats;
 mod memory;
+mod merging;
 mod sources;
 mod stored;
 mod verdicts;
