@@ -20,10 +20,7 @@ pub(super) struct Pair {
     context: Handle,
     start: Handle,
     stop: Handle,
-}
-
-struct Pending {
-    pair: Pair,
+    /// The stream and the kernel of the launch that it timed last.
     stream: Handle,
     kernel: u32,
 }
@@ -31,7 +28,7 @@ struct Pending {
 #[derive(Default)]
 pub(super) struct Timer {
     idle: Vec<Pair>,
-    pending: VecDeque<Pending>,
+    pending: VecDeque<Pair>,
     pairs: usize,
     closed: bool,
     pub(super) results: Results,
@@ -59,13 +56,7 @@ impl Timer {
         }
         let pair = self.take_pair(driver, may_be_capturing);
         let pair = self.results.keep_error(pair)?;
-        // SAFETY: the event is ours, and the driver checks the stream.
-        let code = unsafe { (driver.cuEventRecord)(pair.start, stream) };
-        if self
-            .results
-            .keep_error(driver.check("cuEventRecord", code))
-            .is_none()
-        {
+        if !self.results.record(driver, pair.start, stream) {
             self.idle.push(pair);
             return None;
         }
@@ -76,25 +67,19 @@ impl Timer {
     pub(super) fn stop(
         &mut self,
         driver: &Driver,
-        pair: Pair,
+        mut pair: Pair,
         stream: Handle,
         kernel: Option<u32>,
     ) {
         if self.closed {
             return pair.destroy(driver);
         }
-        let Some(kernel) = kernel else {
-            return self.idle.push(pair);
-        };
-        // SAFETY: as in `start`.
-        let code = unsafe { (driver.cuEventRecord)(pair.stop, stream) };
-        match self.results.keep_error(driver.check("cuEventRecord", code)) {
-            Some(()) => self.pending.push_back(Pending {
-                pair,
-                stream,
-                kernel,
-            }),
-            None => self.idle.push(pair),
+        match kernel {
+            Some(kernel) if self.results.record(driver, pair.stop, stream) => {
+                (pair.stream, pair.kernel) = (stream, kernel);
+                self.pending.push_back(pair);
+            }
+            _ => self.idle.push(pair),
         }
     }
 
@@ -120,16 +105,16 @@ impl Timer {
         // One slow stream must not hold up the others' pairs, but a stream is asked only once.
         let mut busy = None;
         for _ in 0..self.pending.len() {
-            let Some(pending) = self.pending.pop_front() else {
+            let Some(pair) = self.pending.pop_front() else {
                 break;
             };
-            let worth_asking = pending.pair.context == context && busy != Some(pending.stream);
-            if worth_asking && pending.pair.query(driver) == status::SUCCESS {
-                self.results.read(driver, &pending);
-                self.idle.push(pending.pair);
+            let worth_asking = pair.context == context && busy != Some(pair.stream);
+            if worth_asking && pair.query(driver) == status::SUCCESS {
+                self.results.read(driver, &pair);
+                self.idle.push(pair);
             } else {
-                busy = Some(pending.stream);
-                self.pending.push_back(pending);
+                busy = Some(pair.stream);
+                self.pending.push_back(pair);
             }
         }
     }
@@ -144,25 +129,22 @@ impl Timer {
 
     fn wait_and_read(&mut self, driver: &Driver, only: Option<Handle>) {
         let picked = |pair: &Pair| only.is_none_or(|context| pair.context == context);
-        let (due, kept): (VecDeque<_>, _) = self
-            .pending
-            .drain(..)
-            .partition(|pending| picked(&pending.pair));
+        let (due, kept): (VecDeque<_>, _) = self.pending.drain(..).partition(picked);
         self.pending = kept;
 
         let mut waited = Vec::new();
         // Newest first: once that has finished, so have the earlier ones on its stream.
-        for pending in due.into_iter().rev() {
-            driver.in_context(pending.pair.context, || {
-                let stream = (pending.pair.context, pending.stream);
+        for pair in due.into_iter().rev() {
+            driver.in_context(pair.context, || {
+                let stream = (pair.context, pair.stream);
                 // One handle can stand for several streams: per-thread ones, or a reused handle.
-                if !waited.contains(&stream) || pending.pair.query(driver) == status::NOT_READY {
+                if !waited.contains(&stream) || pair.query(driver) == status::NOT_READY {
                     waited.push(stream);
-                    self.results.wait(driver, &pending.pair);
+                    self.results.wait(driver, &pair);
                 }
-                self.results.read(driver, &pending);
+                self.results.read(driver, &pair);
             });
-            self.idle.push(pending.pair);
+            self.idle.push(pair);
         }
         for pair in self.idle.extract_if(.., |pair| picked(pair)) {
             self.pairs -= 1;
@@ -198,6 +180,14 @@ impl Results {
             .ok()
     }
 
+    /// Records one of our events on `stream`, and says whether the driver did.
+    fn record(&mut self, driver: &Driver, event: Handle, stream: Handle) -> bool {
+        // SAFETY: the event is ours, and the driver checks the stream.
+        let code = unsafe { (driver.cuEventRecord)(event, stream) };
+        let recorded = self.keep_error(driver.check("cuEventRecord", code));
+        recorded.is_some()
+    }
+
     fn wait(&mut self, driver: &Driver, pair: &Pair) {
         self.trace.timing_sync_ops = self.trace.timing_sync_ops.saturating_add(1);
         // SAFETY: the event is ours.
@@ -205,8 +195,8 @@ impl Results {
         self.keep_error(driver.check("cuEventSynchronize", code));
     }
 
-    fn read(&mut self, driver: &Driver, pending: &Pending) {
-        if let Some(timed) = self.keep_error(pending.pair.elapsed(driver)) {
+    fn read(&mut self, driver: &Driver, pair: &Pair) {
+        if let Some(timed) = self.keep_error(pair.elapsed(driver)) {
             // Waits are counted where they are made.
             self.trace = self.trace.saturating_add(Trace {
                 timing_sync_ops: 0,
@@ -214,7 +204,7 @@ impl Results {
             });
             self.timed_launches += 1;
             self.kernels
-                .entry(pending.kernel)
+                .entry(pair.kernel)
                 .or_default()
                 .add(timed.kernel_elapsed_nanos);
         }
@@ -227,6 +217,8 @@ impl Pair {
             context,
             start: Handle::NULL,
             stop: Handle::NULL,
+            stream: Handle::NULL,
+            kernel: 0,
         };
         // SAFETY: the pointer is to a live handle.
         let create =
