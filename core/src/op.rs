@@ -323,6 +323,23 @@ impl Op {
         }
     }
 
+    /// The counters that it [`counts`](Self::counts) under. A download is under `round_trips` too,
+    /// since it is the half of a round trip that can be removed.
+    #[inline(always)]
+    #[doc(hidden)]
+    pub fn counters(self, after_download: bool) -> CounterSet {
+        let mut raised = CounterSet::EMPTY;
+        self.counts(
+            after_download,
+            #[inline(always)]
+            |counter, _| raised = raised.union(counter.into()),
+        );
+        if self.leaves_download(false) {
+            raised = raised.union(Counter::RoundTrips.into());
+        }
+        raised
+    }
+
     /// Calls `note` for each thing about the operation that is not known.
     #[inline(always)]
     #[doc(hidden)]

@@ -67,13 +67,7 @@ impl CallSite {
 
 /// The counters whose violations list a call that did `op`.
 pub(crate) fn listed_under(op: Op) -> CounterSet {
-    let mut counters = CounterSet::EMPTY;
-    op.counts(false, |counter, _| {
-        counters = counters.union(counter.into())
-    });
-    if op.leaves_download(false) {
-        counters = counters.union(Counter::RoundTrips.into());
-    }
+    let counters = op.counters(false);
     match op {
         Op::Allocate {
             memory: MemoryKind::Device,

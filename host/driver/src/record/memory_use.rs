@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use gpu_ledger_core::{Budget, Counter, CounterSet, Direction, Gap, Op};
+use gpu_ledger_core::{Budget, CounterSet, Direction, Gap, Op};
 
 use super::kernels::Word;
 use super::pending;
@@ -64,15 +64,7 @@ impl ThreadState {
         if !self.is_outsider {
             return;
         }
-        let mut raised = CounterSet::EMPTY;
-        op.counts(
-            false,
-            #[inline(always)]
-            |counter, _| raised = raised.union(counter.into()),
-        );
-        if op.leaves_download(false) {
-            raised = raised.union(Counter::RoundTrips.into());
-        }
+        let raised = op.counters(false);
         let span = self.cache.span(address);
         if !raised.without(span.reported_copies).is_empty() {
             span.reported_copies = span.reported_copies.union(raised);
