@@ -101,8 +101,7 @@ impl RowCountReader<CudaBuffer> for CudaKernelProvider {
 
     fn read_row_count(&self, buffer: &CudaBuffer) -> Result<u32> {
         self.make_current()?;
-        let mut rows = 0;
-        buffer.rows.copy_to(&mut rows)?;
+        let rows = buffer.rows.as_host_value()?;
         Ok(*buffer.cached_rows.get_or_init(|| rows))
     }
 }

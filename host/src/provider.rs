@@ -134,7 +134,7 @@ fn is_about_the_text(code: u32) -> bool {
     codes.iter().any(|&known| known as u32 == code)
 }
 
-/// Loads `ptx` again to hear why it fails, since `cust` cannot ask for the log.
+/// Loads `ptx` again for the log of its errors, which `cust` cannot ask for.
 fn compiler_log(ptx: &CStr) -> Option<String> {
     let mut log = [0_u8; 4096];
     let mut options = [

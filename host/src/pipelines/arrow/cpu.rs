@@ -1,6 +1,8 @@
 //! The same algorithm as the kernels', in plain loops and for any size.
 
-use super::{ArrowError, Result, Ridge, Shape, System};
+use super::error::{ArrowError, Result};
+use super::shape::Shape;
+use super::system::{Ridge, System};
 
 #[derive(Debug)]
 pub(super) struct CpuSolver {
@@ -57,11 +59,8 @@ impl CpuSolver {
     pub(super) fn solve(&self, vector: &mut [f64]) {
         let (d, k) = (self.shape.block_size, self.shape.border);
         let (blocks, border) = vector.split_at_mut(self.shape.block_rows());
-        for (factor, part) in self
-            .factors
-            .chunks_exact(d * d)
-            .zip(blocks.chunks_exact_mut(d))
-        {
+        let factors = self.factors.chunks_exact(d * d);
+        for (factor, part) in factors.clone().zip(blocks.chunks_exact_mut(d)) {
             forward(factor, d, part, 1);
         }
         for (row, &value) in self.whitened.chunks_exact(k).zip(&*blocks) {
@@ -72,11 +71,7 @@ impl CpuSolver {
         for (row, value) in self.whitened.chunks_exact(k).zip(&mut *blocks) {
             *value -= dot(row, border);
         }
-        for (factor, part) in self
-            .factors
-            .chunks_exact(d * d)
-            .zip(blocks.chunks_exact_mut(d))
-        {
+        for (factor, part) in factors.zip(blocks.chunks_exact_mut(d)) {
             backward(factor, part);
         }
     }

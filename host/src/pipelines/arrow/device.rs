@@ -6,7 +6,9 @@ use gpu_ledger_ptx::geometry::BLOCK_THREADS;
 use gpu_ledger_ptx::pipelines::ARROW;
 use gpu_ledger_ptx::pipelines::layout::triangle;
 
-use super::{ArrowError, Result, Ridge, Shape, System};
+use super::error::{ArrowError, Result};
+use super::shape::Shape;
+use super::system::{Ridge, System};
 use crate::pipelines::{blocks, threads};
 use crate::{CudaKernelProvider, Kernel, LaunchShape, telemetry_record_factorization};
 

@@ -4,6 +4,10 @@ use std::fmt;
 
 use cust::error::CudaError;
 
+use super::shape::Shape;
+
+pub(super) type Result<T> = std::result::Result<T, ArrowError>;
+
 /// A square part of the matrix.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
@@ -31,7 +35,7 @@ pub enum ArrowError {
     #[error(
         "{0:?} is not a system's shape: each size must be at least 1, and the matrix must fit in memory"
     )]
-    InvalidShape(super::Shape),
+    InvalidShape(Shape),
     /// An array does not have the length that the shape gives it.
     #[error("the {array} has {given} values, and its shape needs {needed}")]
     #[non_exhaustive]
@@ -104,7 +108,7 @@ pub enum ArrowError {
 
 impl ArrowError {
     /// For the pivot of unknown number `index`.
-    pub(super) const fn bad_pivot(shape: super::Shape, index: usize) -> Self {
+    pub(super) const fn bad_pivot(shape: Shape, index: usize) -> Self {
         let (part, row) = match index.checked_sub(shape.block_rows()) {
             Some(row) => (Part::Border, row),
             None => (

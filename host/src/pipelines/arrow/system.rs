@@ -1,32 +1,11 @@
 //! A block-arrow matrix on the host, checked once.
 
-use super::{ArrowError, Part, Result};
+use super::error::{ArrowError, Part, Result};
+use super::shape::Shape;
 
 /// How far a value may be from its mirror image, against the most that a positive definite matrix
 /// could have there. One huge value elsewhere, such as a strong prior, must not excuse it.
 const SYMMETRY_TOLERANCE: f64 = 1e-12;
-
-/// The sizes of a system.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Shape {
-    /// `n`: the blocks on the diagonal.
-    pub blocks: usize,
-    /// `d`: the rows in each.
-    pub block_size: usize,
-    /// `k`: the rows in the border.
-    pub border: usize,
-}
-
-impl Shape {
-    /// `n d + k`: the values in a right side or a solution.
-    pub const fn unknowns(self) -> usize {
-        self.block_rows().saturating_add(self.border)
-    }
-
-    pub(super) const fn block_rows(self) -> usize {
-        self.blocks.saturating_mul(self.block_size)
-    }
-}
 
 /// What is added to the diagonal before it is factored.
 #[derive(Debug, Clone, Copy, PartialEq)]

@@ -2,7 +2,10 @@
 
 use std::ops::Range;
 
-use super::{Buffer, DispatchError, Instruction, Program, Result, counters};
+use super::counters;
+use super::error::{DispatchError, Result};
+use super::program::Program;
+use super::step::{Buffer, Instruction};
 use crate::DispatchTelemetry;
 
 /// One dispatch, as a backend sees it. Only [`dispatch`] can make one, so no backend can be run
@@ -147,36 +150,30 @@ fn fill_slots(
             bytes = values * 4;
         }
 
-        let (class_slots, class_bytes) = match slots.get_mut(index) {
-            Some(slot) if bytes <= slot.capacity() => (
-                &mut counts.output_slots_reused,
-                &mut counts.output_slot_copied_bytes,
-            ),
+        let size = bytes as u64;
+        match slots.get_mut(index) {
+            Some(slot) if bytes <= slot.capacity() => {
+                counts.output_slots_reused += 1;
+                counts.output_slot_copied_bytes += size;
+            }
             Some(slot) => {
                 *slot = backend.allocate(index, bytes);
-                (
-                    &mut counts.output_slots_moved,
-                    &mut counts.output_slot_moved_bytes,
-                )
+                counts.output_slots_moved += 1;
+                counts.output_slot_moved_bytes += size;
             }
             None => {
                 slots.push(backend.allocate(index, bytes));
-                (
-                    &mut counts.output_slots_appended,
-                    &mut counts.output_slot_appended_bytes,
-                )
+                counts.output_slots_appended += 1;
+                counts.output_slot_appended_bytes += size;
             }
-        };
+        }
         let slot = &mut slots[index];
         slot.resize(bytes, 0);
         backend.read(job, output.buffer, slot)?;
 
-        let bytes = bytes as u64;
-        *class_slots += 1;
-        *class_bytes += bytes;
         counts.output_slots += 1;
-        counts.output_bytes += bytes;
-        counts.output_slot_incoming_bytes += bytes;
+        counts.output_bytes += size;
+        counts.output_slot_incoming_bytes += size;
         counts.output_slot_retained_capacity_bytes += slot.capacity() as u64;
     }
     slots.truncate(job.program.outputs.len());

@@ -1,8 +1,9 @@
 //! Puts a program together.
 
+use super::error::{Result, require_at_most};
 use super::flatten::Flattener;
-use super::program::Output;
-use super::{Buffer, DispatchError, Program, Result, Step};
+use super::program::{Output, Program};
+use super::step::{Buffer, Step};
 
 /// The most buffers in a program.
 pub const MAX_BUFFERS: usize = 64;
@@ -70,15 +71,9 @@ impl ProgramBuilder {
     /// Checks the limits, the length of each buffer in each step, and that no two threads race.
     pub fn build(self) -> Result<Program> {
         let memory_words = self.memory_words();
-        for (what, count, limit) in [
-            ("buffers", self.buffers.len(), MAX_BUFFERS),
-            ("outputs", self.outputs.len(), MAX_BUFFERS),
-            ("bytes", memory_words.saturating_mul(4), MAX_BYTES),
-        ] {
-            if count > limit {
-                return Err(DispatchError::OverLimit { what, limit });
-            }
-        }
+        require_at_most("buffers", self.buffers.len(), MAX_BUFFERS)?;
+        require_at_most("outputs", self.outputs.len(), MAX_BUFFERS)?;
+        require_at_most("bytes", memory_words.saturating_mul(4), MAX_BYTES)?;
         let mut flattener = Flattener::new(&self.buffers);
         flattener.add(&self.steps, 0)?;
         for output in &self.outputs {

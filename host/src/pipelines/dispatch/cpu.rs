@@ -5,7 +5,9 @@ use std::ops::Range;
 
 use cust::memory::bytemuck::{cast_slice, cast_slice_mut};
 
-use super::{Backend, Buffer, GROUP_ITEMS, Instruction, Job, Result, Work};
+use super::boundary::{Backend, Job};
+use super::error::Result;
+use super::step::{Buffer, GROUP_ITEMS, Instruction, Work};
 
 /// Runs programs on the calling thread. It finishes each step before the next, so it has a grid
 /// barrier for free. Choosing it is not a fallback.

@@ -7,7 +7,10 @@ use gpu_ledger_core::MAX_METADATA_BYTES;
 use gpu_ledger_ptx::pipelines::DISPATCH;
 use gpu_ledger_ptx::pipelines::layout::{Code, opcode};
 
-use super::{Backend, Buffer, DispatchError, Instruction, Job, MAX_STEPS, Result, Work};
+use super::boundary::{Backend, Job};
+use super::error::{DispatchError, Result};
+use super::flatten::MAX_STEPS;
+use super::step::{Buffer, Instruction, Work};
 use crate::pipelines::threads;
 use crate::{CudaKernelProvider, Kernel, launch_metadata};
 

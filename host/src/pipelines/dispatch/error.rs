@@ -2,7 +2,9 @@
 
 use cust::error::CudaError;
 
-use super::Buffer;
+use super::step::Buffer;
+
+pub(super) type Result<T> = std::result::Result<T, DispatchError>;
 
 /// Why a program was refused, or a dispatch failed.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -90,4 +92,11 @@ impl From<CudaError> for DispatchError {
     fn from(error: CudaError) -> Self {
         Self::Device(error.into())
     }
+}
+
+pub(super) fn require_at_most(what: &'static str, count: usize, limit: usize) -> Result<()> {
+    if count > limit {
+        return Err(DispatchError::OverLimit { what, limit });
+    }
+    Ok(())
 }

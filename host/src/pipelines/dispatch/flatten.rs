@@ -1,6 +1,7 @@
 //! Turns nested steps into instructions, and refuses those that a GPU could not run safely.
 
-use super::{Buffer, DispatchError, GROUP_ITEMS, Instruction, Result, Step, Work};
+use super::error::{DispatchError, Result, require_at_most};
+use super::step::{Buffer, GROUP_ITEMS, Instruction, Step, Work};
 
 /// The most steps in a program, with its loops unrolled.
 pub const MAX_STEPS: usize = 1024;
@@ -49,10 +50,7 @@ impl<'a> Flattener<'a> {
     }
 
     pub(super) fn add(&mut self, steps: &[Step], depth: usize) -> Result<()> {
-        if depth > MAX_NESTING {
-            let (what, limit) = ("levels of nesting", MAX_NESTING);
-            return Err(DispatchError::OverLimit { what, limit });
-        }
+        require_at_most("levels of nesting", depth, MAX_NESTING)?;
         for step in steps {
             self.count_step()?;
             match step {
@@ -165,14 +163,8 @@ impl<'a> Flattener<'a> {
         }
     }
 
-    const fn count_step(&mut self) -> Result<()> {
+    fn count_step(&mut self) -> Result<()> {
         self.steps += 1;
-        if self.steps > MAX_STEPS {
-            return Err(DispatchError::OverLimit {
-                what: "steps",
-                limit: MAX_STEPS,
-            });
-        }
-        Ok(())
+        require_at_most("steps", self.steps, MAX_STEPS)
     }
 }

@@ -45,5 +45,3 @@ pub use error::DispatchError;
 pub use flatten::{MAX_NESTING, MAX_STEPS};
 pub use program::Program;
 pub use step::{Buffer, GROUP_ITEMS, Instruction, Step, Work};
-
-type Result<T> = std::result::Result<T, DispatchError>;

@@ -1,6 +1,6 @@
 //! A checked program.
 
-use super::{Buffer, Instruction};
+use super::step::{Buffer, Instruction};
 
 /// Buffers and the steps that work on them, checked once. Made by a
 /// [`ProgramBuilder`](super::ProgramBuilder), or by [`prefix_sum`](Self::prefix_sum) or

@@ -2,7 +2,10 @@
 
 use std::ops::RangeInclusive;
 
-use super::{Buffer, GROUP_ITEMS, Program, ProgramBuilder, Result, Step, Work};
+use super::builder::ProgramBuilder;
+use super::error::Result;
+use super::program::Program;
+use super::step::{Buffer, GROUP_ITEMS, Step, Work};
 use crate::pipelines::bounds;
 
 impl Program {

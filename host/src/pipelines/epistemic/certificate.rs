@@ -1,10 +1,17 @@
-//! The three traces of a solve, tied to its output.
+//! The output of a solve, and the three traces that are tied to it.
 
-use super::Result;
+use super::error::Result;
 use crate::{
-    CudaBuffer, CudaKernelProvider, EpistemicGpuFinalResultTransferTrace,
+    ColumnType, CudaBuffer, CudaKernelProvider, EpistemicGpuFinalResultTransferTrace,
     EpistemicGpuKernelTimingTrace, EpistemicGpuTransferBudgetTrace,
 };
+
+/// The columns of the output, which has a row for each stable model of each world view.
+///
+/// The first names the world view by its guess: bit `j` is set if the `j`-th of
+/// [`modal_literals`](super::Program::modal_literals) holds. It never falls from row to row. The
+/// second is the model: bit `a` is set if atom `a` holds.
+pub const COLUMNS: [ColumnType; 2] = [ColumnType::U32, ColumnType::U64];
 
 /// Shows that an output was made on the device: every candidate was covered with no data-plane
 /// transfer, every launch was timed, and the output is whole.
@@ -22,29 +29,14 @@ use crate::{
 /// ```
 #[derive(Debug, Clone, Copy)]
 pub struct Certificate<'output> {
-    output: &'output CudaBuffer,
-    transfer_budget: EpistemicGpuTransferBudgetTrace,
-    kernel_timing: EpistemicGpuKernelTimingTrace,
-    final_result: EpistemicGpuFinalResultTransferTrace,
+    pub(super) output: &'output CudaBuffer,
+    pub(super) transfer_budget: EpistemicGpuTransferBudgetTrace,
+    pub(super) kernel_timing: EpistemicGpuKernelTimingTrace,
+    pub(super) final_result: EpistemicGpuFinalResultTransferTrace,
 }
 
 impl<'output> Certificate<'output> {
-    pub(super) fn issue(
-        output: &'output CudaBuffer,
-        transfer_budget: EpistemicGpuTransferBudgetTrace,
-        kernel_timing: EpistemicGpuKernelTimingTrace,
-        final_result: EpistemicGpuFinalResultTransferTrace,
-    ) -> Result<Self> {
-        final_result.require_matches_final_output("world views", output)?;
-        Ok(Self {
-            output,
-            transfer_budget: transfer_budget.require_resident()?,
-            kernel_timing,
-            final_result,
-        })
-    }
-
-    /// The world views, on the device. See [`COLUMNS`](super::COLUMNS).
+    /// The world views, on the device. See [`COLUMNS`].
     pub const fn output(&self) -> &'output CudaBuffer {
         self.output
     }

@@ -2,6 +2,8 @@
 
 use cust::error::CudaError;
 
+pub(super) type Result<T> = std::result::Result<T, EpistemicError>;
+
 /// Why a program's world views were not found.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
@@ -57,7 +59,7 @@ impl From<gpu_ledger_core::Error> for EpistemicError {
     }
 }
 
-pub(super) fn require_count(what: &'static str, given: usize, limit: usize) -> super::Result<()> {
+pub(super) fn require_count(what: &'static str, given: usize, limit: usize) -> Result<()> {
     if (1..=limit).contains(&given) {
         Ok(())
     } else {

@@ -30,19 +30,8 @@ mod options;
 mod program;
 mod solver;
 
-pub use certificate::Certificate;
+pub use certificate::{COLUMNS, Certificate};
 pub use error::EpistemicError;
 pub use options::Options;
 pub use program::{Atom, Literal, MAX_ATOMS, MAX_MODAL_LITERALS, MAX_RULES, Program};
 pub use solver::Solver;
-
-use crate::ColumnType;
-
-type Result<T> = std::result::Result<T, EpistemicError>;
-
-/// The columns of the output, which has a row for each stable model of each world view.
-///
-/// The first names the world view by its guess: bit `j` tells whether the `j`-th of
-/// [`Program::modal_literals`] holds. It never falls from row to row. The second is the model: bit
-/// `a` tells whether atom `a` holds.
-pub const COLUMNS: [ColumnType; 2] = [ColumnType::U32, ColumnType::U64];

@@ -1,7 +1,5 @@
 //! How a solver divides and bounds its work.
 
-use super::Result;
-use super::error::require_count;
 use crate::{Budget, Gap};
 
 /// How a [`Solver`](super::Solver) divides and bounds its work.
@@ -41,16 +39,6 @@ impl Options {
     pub const fn waive(mut self, gap: Gap) -> Self {
         self.budget = self.budget.waive(gap);
         self
-    }
-
-    pub(super) fn check(&self) -> Result<()> {
-        let most = u32::MAX as usize;
-        require_count(
-            "candidates in a batch",
-            self.batch_candidates as usize,
-            most,
-        )?;
-        require_count("search steps", self.search_steps as usize, most)
     }
 }
 

@@ -2,8 +2,7 @@
 
 use gpu_ledger_ptx::pipelines::layout::Rule;
 
-use super::error::require_count;
-use super::{EpistemicError, Result};
+use super::error::{EpistemicError, Result, require_count};
 
 /// The most atoms in a program.
 pub const MAX_ATOMS: usize = 64;

@@ -9,8 +9,10 @@ use gpu_ledger_ptx::pipelines::EPISTEMIC;
 use gpu_ledger_ptx::pipelines::layout::{NO_RESULT, Rule};
 use gpu_ledger_ptx::{REDUCE, SCAN};
 
-use super::error::require_count;
-use super::{COLUMNS, Certificate, EpistemicError, MAX_RULES, Options, Program, Result};
+use super::certificate::{COLUMNS, Certificate};
+use super::error::{EpistemicError, Result, require_count};
+use super::options::Options;
+use super::program::{MAX_RULES, Program};
 use crate::pipelines::{blocks, threads};
 use crate::{
     CudaBuffer, CudaKernelProvider, EpistemicGpuFinalResultTransferTrace,
@@ -71,7 +73,9 @@ impl<'provider> Solver<'provider> {
         options: Options,
     ) -> Result<Self> {
         require_count("rules", program.rules.len(), MAX_RULES)?;
-        options.check()?;
+        let (batch, steps, most) = (options.batch_candidates, options.search_steps, u32::MAX);
+        require_count("candidates in a batch", batch as usize, most as usize)?;
+        require_count("search steps", steps as usize, most as usize)?;
         let kernels = Kernels {
             search: provider.kernel(EPISTEMIC, "epistemic_search")?,
             judge: provider.kernel(EPISTEMIC, "epistemic_judge")?,
@@ -88,7 +92,7 @@ impl<'provider> Solver<'provider> {
             .saturating_sub(modals)
             .min(negated.count_ones())
             .min(MOST_SPLIT_BITS);
-        let batch_threads = options.batch_candidates.min(1 << modals) << split;
+        let batch_threads = batch.min(1 << modals) << split;
         // `cust` cannot zero an empty buffer.
         let words = |count: u32| DeviceBuffer::zeroed(count.max(1) as usize);
         Ok(Self {
@@ -116,7 +120,7 @@ impl<'provider> Solver<'provider> {
     /// Writes the world views into `output`, which must have the [`COLUMNS`].
     ///
     /// The only download is the row count, after the last batch. If `output` is too small, the
-    /// error tells how many rows it needs. A solve that fails never leaves rows that can be read as a
+    /// error has the number of rows needed. A solve that fails never leaves rows that can be read as a
     /// result.
     pub fn solve<'output>(
         &mut self,
@@ -158,7 +162,13 @@ impl<'provider> Solver<'provider> {
         }
         // The count is cached by now, so this only compares it with the capacity.
         provider.row_count(output)?;
-        Certificate::issue(output, transfers, timing, result)
+        result.require_matches_final_output("world views", &*output)?;
+        Ok(Certificate {
+            output,
+            transfer_budget: transfers.require_resident()?,
+            kernel_timing: timing,
+            final_result: result,
+        })
     }
 
     fn run(
@@ -186,7 +196,7 @@ impl<'provider> Solver<'provider> {
             // The time first: if a kernel faulted, this error has the driver's own words.
             timing = timing.checked_add(outcome.kernel_timing()?)?;
             let trace = outcome.transfer_budget(batch.len())?;
-            // That left no doubt, and no transfer. The budget also bounds metadata and fallbacks.
+            // That ruled out gaps and transfers. The budget also bounds metadata and fallbacks.
             let counted = Tally::from_parts(*outcome.totals(), *outcome.gaps(), true);
             if let Some(&broken) = self.options.budget.check(&counted).violations().first() {
                 return Err(EpistemicError::OverBudget(broken));
