@@ -136,20 +136,15 @@ impl CompactWindow {
             count: calls.count,
             bytes: calls.bytes,
         };
-        let detail = |Cause {
-                          gap,
-                          operations,
-                          text,
-                      }: &Cause| match (operations, *gap) {
-            (0, gap) => (gap, text.to_string()),
-            (_, gap @ Gap::LostRecords) => (
-                gap,
-                format!("calls with no device record: {operations}, the first being {text}"),
-            ),
-            (_, gap) => (
-                gap,
-                format!("operations: {operations}, the first being {text}"),
-            ),
+        let detail = |cause: &Cause| {
+            let (count, text) = (cause.operations, &cause.text);
+            let counted = match cause.gap {
+                gap if count == 0 => return (gap, text.to_string()),
+                Gap::LostRecords => "calls with no device record",
+                _ => "operations",
+            };
+            let detail = format!("{counted}: {count}, the first being {text}");
+            (cause.gap, detail)
         };
         WindowReport {
             name: self.name.to_string(),
@@ -226,12 +221,10 @@ impl Compactor {
                 text: text(detail),
             })),
             fallback_reasons: window.fallback_reasons.clone(),
-            kernels: Vec::from_iter(
-                window
-                    .kernels
-                    .iter()
-                    .map(|kernel| KernelStats::new(text(&kernel.name), kernel.count, kernel.times)),
-            ),
+            kernels: Vec::from_iter(window.kernels.iter().map(|kernel| KernelStats {
+                name: text(&kernel.name),
+                ..*kernel
+            })),
             signals: window.signals,
             after_alloc: false,
             extras: has_extras.then(|| Box::new(window)),

@@ -41,6 +41,12 @@ impl<T> Pair<T> {
     }
 }
 
+impl Pair<u64> {
+    pub(crate) const fn distance(self) -> u64 {
+        self.before.abs_diff(self.after)
+    }
+}
+
 /// What changed in one part of the run.
 #[derive(Debug, Clone, Serialize)]
 pub(crate) struct Change {
@@ -98,16 +104,16 @@ impl Diff {
         }
         let is_partial =
             |run: &Report| run.windows_left_out > 0 || run.total.notable_gaps().next().is_some();
+        let totals = runs.map(|run| Some(Part::Full(&run.total)));
+        let ranks = runs.map(|run| run.ranks.iter().map(Part::Full).collect());
         Self {
             schema: SCHEMA_VERSION,
             evidence: runs.map(|run| run.evidence),
-            total: Change::new(runs.map(|run| Some(Part::Full(&run.total))), noise_percent),
-            ranks: changes(paired(
-                runs.map(|run| run.ranks.iter().map(Part::Full).collect()),
-            )),
+            total: Change::new(totals, noise_percent),
+            ranks: changes(paired(ranks)),
             windows: changes(families.into_values().flat_map(paired).collect()),
             is_partial: is_partial(before) || is_partial(after),
-            not_compared: lacked(runs.map(|run| Some(Part::Full(&run.total)))),
+            not_compared: lacked(totals),
         }
     }
 
@@ -209,17 +215,10 @@ impl Change {
             })
         });
         let mut kernels: Vec<_> = kernels.collect();
-        kernels.sort_by_key(
-            |KernelChange {
-                 launches, nanos, ..
-             }| {
-                let nanos = nanos.map(Option::unwrap_or_default);
-                std::cmp::Reverse((
-                    launches.before.abs_diff(launches.after),
-                    nanos.before.abs_diff(nanos.after),
-                ))
-            },
-        );
+        kernels.sort_by_key(|kernel| {
+            let nanos = kernel.nanos.map(Option::unwrap_or_default);
+            std::cmp::Reverse((kernel.launches.distance(), nanos.distance()))
+        });
         Self {
             name: parts.map(|part| part.map(Part::label)),
             family: parts

@@ -25,14 +25,17 @@ pub(crate) fn human(value: u64, unit: Unit) -> String {
     format!("{scaled:.decimals$} {}", names[power])
 }
 
-/// Like [`human`], with every digit.
-pub(crate) fn exact(value: u64, unit: Unit) -> String {
+/// Two figures that are shown side by side, with every digit if three would not distinguish them.
+pub(crate) fn contrasted(values: [u64; 2], unit: Unit) -> [String; 2] {
     let suffix = match unit {
         Unit::Count => "",
         Unit::Bytes => " B",
         Unit::Nanos => " ns",
     };
-    grouped(value) + suffix
+    match values.map(|value| human(value, unit)) {
+        [first, second] if first == second => values.map(|value| grouped(value) + suffix),
+        rounded => rounded,
+    }
 }
 
 fn grouped(value: u64) -> String {

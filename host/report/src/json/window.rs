@@ -74,10 +74,8 @@ pub(super) struct Stored {
 
 #[derive(Serialize)]
 struct WrittenViolation {
-    counter: Counter,
-    bound: Bound,
-    limit: u64,
-    actual: u64,
+    #[serde(flatten)]
+    violation: Violation,
     offenders: Vec<CallSite>,
 }
 
@@ -132,16 +130,13 @@ impl Stored {
             gaps.iter().map(stored).collect()
         };
         let violations = assessment.iter().flat_map(|found| found.violations());
-        let violations = violations.map(|violation| {
+        let violations = violations.map(|&violation| {
             let offenders = match violation.bound {
                 Bound::Min => Vec::new(),
                 Bound::Max => window.offenders(violation.counter).cloned().collect(),
             };
             WrittenViolation {
-                counter: violation.counter,
-                bound: violation.bound,
-                limit: violation.limit,
-                actual: violation.actual,
+                violation,
                 offenders,
             }
         });

@@ -3,10 +3,10 @@
 use gpu_ledger_core::{Counter, Unit};
 use indexmap::IndexMap;
 
-use super::page::{BOLD, DIM, Page};
+use super::page::{BOLD, Page};
 use super::tables::Table;
 use crate::diff::{Change, Pair};
-use crate::words::{counted, exact, gap_mark, human};
+use crate::words::{contrasted, counted, gap_mark, human};
 use crate::{Diff, Evidence, TextStyle};
 
 const MAX_PARTS: usize = 12;
@@ -28,25 +28,18 @@ impl Diff {
         };
         page.line(&headline, BOLD);
         let Pair { before, after } = self.evidence;
-        page.line(
-            &format!("evidence: {} → {}", before.name(), after.name()),
-            DIM,
-        );
+        page.note(&format!("evidence: {} → {}", before.name(), after.name()));
         if before == Evidence::Sim || after == Evidence::Sim {
-            page.line("times on the simulator say nothing of a GPU", DIM);
+            page.note("times on the simulator say nothing of a GPU");
         }
         if self.is_partial {
-            page.line(
+            page.note(
                 "a run has gaps, so a change may not show; ≥ and ~ mark the counts that they touch",
-                DIM,
             );
         }
         if !self.not_compared.is_empty() {
             let names = Vec::from_iter(self.not_compared.members().map(Counter::name)).join(", ");
-            page.line(
-                &format!("not compared, since a run lacks them: {names}"),
-                DIM,
-            );
+            page.note(&format!("not compared, since a run lacks them: {names}"));
         }
         if !self.total.is_empty() {
             part(&mut page, &self.total, 1, KERNELS_OF_TOTAL);
@@ -60,10 +53,10 @@ impl Diff {
         }
         if hidden > 0 {
             page.blank_line();
-            page.line(
-                &format!("--format json has {}", counted(hidden, "more window")),
-                DIM,
-            );
+            page.note(&format!(
+                "--format json has {}",
+                counted(hidden, "more window")
+            ));
         }
         page.into_text()
     }
@@ -99,38 +92,24 @@ fn part(page: &mut Page, change: &Change, count: u64, max_kernels: usize) {
     if count > 1 {
         title += &format!(", and {} more like it", count - 1);
     }
-    page.blank_line();
-    page.line(&title, BOLD);
+    page.heading(&title);
 
     let counters = change.counters.iter().map(|change| {
-        let counter = change.counter;
-        row(
-            counter.name(),
-            change.value,
-            change
-                .may_be_short
-                .map(|has_gap| if has_gap { gap_mark(counter) } else { "" }),
-            counter.unit(),
-        )
+        let (counter, has_gap) = (change.counter, change.may_be_short);
+        let marks = has_gap.map(|has_gap| if has_gap { gap_mark(counter) } else { "" });
+        row(counter.name(), change.value, marks, counter.unit())
     });
     let kernels = change.kernels.iter().take(max_kernels).map(|kernel| {
         let name = kernel.name.strip_prefix("void ").unwrap_or(&kernel.name);
-        if kernel.launches.before == kernel.launches.after {
-            let nanos = kernel.nanos.map(Option::unwrap_or_default);
-            row(
-                &format!("time of {name}"),
-                nanos,
-                Pair::default(),
+        let (what, value, unit) = match kernel.launches.distance() {
+            0 => (
+                "time",
+                kernel.nanos.map(Option::unwrap_or_default),
                 Unit::Nanos,
-            )
-        } else {
-            row(
-                &format!("launches of {name}"),
-                kernel.launches,
-                Pair::default(),
-                Unit::Count,
-            )
-        }
+            ),
+            _ => ("launches", kernel.launches, Unit::Count),
+        };
+        row(&format!("{what} of {name}"), value, Pair::default(), unit)
     });
     let hidden = change.kernels.len().saturating_sub(max_kernels) as u64;
     let table = Table {
@@ -148,23 +127,14 @@ fn part(page: &mut Page, change: &Change, count: u64, max_kernels: usize) {
 
 fn row(name: &str, value: Pair<u64>, marks: Pair<&str>, unit: Unit) -> Vec<String> {
     let Pair { before, after } = value;
-    let figure = if human(before, unit) == human(after, unit) {
-        exact
-    } else {
-        human
-    };
     let sign = if after > before { '+' } else { '-' };
-    let mut change = format!("{sign}{}", human(before.abs_diff(after), unit));
+    let mut change = format!("{sign}{}", human(value.distance(), unit));
     if before > 0 && after > 0 {
-        change += &format!(
-            " ({sign}{:.1}%)",
-            100.0 * before.abs_diff(after) as f64 / before as f64
-        );
+        let percent = 100.0 * value.distance() as f64 / before as f64;
+        change += &format!(" ({sign}{percent:.1}%)");
     }
-    vec![
-        name.into(),
-        marks.before.to_owned() + &figure(before, unit),
-        marks.after.to_owned() + &figure(after, unit),
-        change,
-    ]
+    let [before, after] = contrasted([before, after], unit);
+    let before = marks.before.to_owned() + &before;
+    let after = marks.after.to_owned() + &after;
+    vec![name.into(), before, after, change]
 }

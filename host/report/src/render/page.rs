@@ -87,6 +87,15 @@ impl Page {
         self.paragraph(0, ("", ""), 0, text, color);
     }
 
+    pub(super) fn heading(&mut self, text: &str) {
+        self.blank_line();
+        self.line(text, BOLD);
+    }
+
+    pub(super) fn note(&mut self, text: &str) {
+        self.line(text, DIM);
+    }
+
     /// Wrapped text beside a coloured tag.
     pub(super) fn paragraph(
         &mut self,
@@ -107,20 +116,11 @@ impl Page {
     /// Prints `table`, in several blocks of columns if it is too wide for one.
     pub(super) fn table(&mut self, table: &Table) {
         let all_rows = || [&table.header].into_iter().chain(&table.rows);
-        let widths: Vec<usize> = (0..table.header.len())
-            .map(|column| {
-                all_rows()
-                    .map(|row| printable(&row[column]).width())
-                    .max()
-                    .unwrap_or(0)
-            })
-            .collect();
-        let taken = |columns: &[usize]| {
-            columns
-                .iter()
-                .map(|width| width + GUTTER.len())
-                .sum::<usize>()
-        };
+        let mut widths = vec![0; table.header.len()];
+        for (column, cell) in all_rows().flat_map(|row| row.iter().enumerate()) {
+            widths[column] = widths[column].max(printable(cell).width());
+        }
+        let taken = |widths: &[usize]| widths.iter().sum::<usize>() + widths.len() * GUTTER.len();
         let least_name_width = widths[0].min(MIN_NAME_WIDTH).min(self.width / 2);
 
         let mut first = 1;
@@ -160,7 +160,7 @@ impl Page {
             first = end;
         }
         for footnote in &table.footnotes {
-            self.line(footnote, DIM);
+            self.note(footnote);
         }
     }
 }

@@ -7,7 +7,7 @@ use gpu_ledger_core::{Bound, Counter, CounterSet, Gap, Totals, Unit, Verdict, Vi
 use super::overview::{families, sole_window, unjudged};
 use crate::finding::{self, Finding};
 use crate::part::Part;
-use crate::words::{counted, exact, human};
+use crate::words::{contrasted, counted, human};
 use crate::{CallSite, MissingWindow, Report, WindowReport};
 
 /// How many windows of one family get a section, and how many windows in all.
@@ -265,27 +265,15 @@ pub(super) fn remarks(window: &WindowReport) -> Vec<Remark> {
 }
 
 fn violation(window: &WindowReport, violation: &Violation) -> Remark {
-    let Violation {
-        counter,
-        limit,
-        actual,
-        bound,
-        ..
-    } = *violation;
-    let unit = counter.unit();
-    let figure = if human(actual, unit) == human(limit, unit) {
-        exact
-    } else {
-        human
-    };
-    let (end, details) = match bound {
+    let counter = violation.counter;
+    let (end, details) = match violation.bound {
         Bound::Min => ("least", Vec::new()),
         Bound::Max => {
             let sites = window.offenders(counter).take(CallSite::KEPT_PER_COUNTER);
             ("most", sites.map(|site| offender(site, counter)).collect())
         }
     };
-    let (actual, limit) = (figure(actual, unit), figure(limit, unit));
+    let [actual, limit] = contrasted([violation.actual, violation.limit], counter.unit());
     Remark {
         severity: Severity::Violation,
         text: format!("{counter} is {actual}, and must be at {end} {limit}"),

@@ -15,23 +15,19 @@ impl Report {
         let (word, reason) = overview::headline(self);
         let color = self.outcome().map_or(BOLD, color_of);
         page.paragraph(0, (word, color), word.len() + GUTTER.len(), &reason, "");
-        page.line(&overview::evidence(self), DIM);
+        page.note(&overview::evidence(self));
         page.blank_line();
         page.table(&tables::counters(self));
         for found in sections(self) {
             section(&mut page, &found);
         }
-        if let Some(kernels) = tables::kernels(self) {
+        let kernels = tables::kernels(self);
+        for table in kernels.into_iter().chain(traces::tables(self)) {
             page.blank_line();
-            page.table(&kernels);
-        }
-        for trace in traces::tables(self) {
-            page.blank_line();
-            page.table(&trace);
+            page.table(&table);
         }
         for strip in strip::strips(self, page.width() - GUTTER.len()) {
-            page.blank_line();
-            page.line(&strip.title, BOLD);
+            page.heading(&strip.title);
             for row in strip.rows {
                 page.paragraph(GUTTER.len(), ("", ""), 0, &row, "");
             }
@@ -48,8 +44,7 @@ impl fmt::Display for Report {
 
 fn section(page: &mut Page, section: &Section) {
     const TAG_WIDTH: usize = 9;
-    page.blank_line();
-    page.line(&section.title, BOLD);
+    page.heading(&section.title);
     for remark in &section.remarks {
         let color = match remark.severity {
             Severity::Violation => RED,
