@@ -12,8 +12,8 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 /// Where its allocations lie. No host address is this high.
 const DEVICE_BASE: u64 = 1 << 60;
 const MANAGED_VARIABLE: u64 = 1 << 63;
-/// It will not say where this lies.
-const UNTOLD: u64 = 3 << 61;
+/// A query of this pointer fails.
+const UNKNOWN_ADDRESS: u64 = 3 << 61;
 static NEXT: AtomicU64 = AtomicU64::new(DEVICE_BASE);
 static LOGGING: AtomicBool = AtomicBool::new(false);
 
@@ -177,7 +177,7 @@ extern "C" fn cuPointerGetAttribute(out: &mut u32, attribute: i32, address: u64)
         _ => ON_A_DEVICE,
     };
     match accept("cuPointerGetAttribute", [address, 0, 0]) {
-        0 if address == UNTOLD => NOT_SUPPORTED,
+        0 if address == UNKNOWN_ADDRESS => NOT_SUPPORTED,
         0 => u32::from(address < DEVICE_BASE),
         code => code,
     }

@@ -195,7 +195,7 @@ fn rectangles_and_boxes_follow_their_pitches() {
 }
 
 #[test]
-fn an_address_tells_where_it_lies() {
+fn a_query_of_an_address_finds_where_it_lies() {
     let _own = Own::new();
     unsafe {
         let module = get(|out| cuModuleLoadData(out, PTX.as_ptr().cast()));

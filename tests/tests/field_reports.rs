@@ -316,11 +316,12 @@ fn work_moves_to_a_worker() {
 #[test]
 fn parallel_tests_share_one_context() {
     let ((to_leaky, from_clean), (to_clean, from_leaky)) = (channel(), channel());
-    let test = |downloads: u64, tell: Sender<()>, hear: Receiver<()>| {
+    let test = |downloads: u64, to_other: Sender<()>, from_other: Receiver<()>| {
         let in_step = || {
-            tell.send(())
+            to_other
+                .send(())
                 .ok()
-                .and(hear.recv().ok())
+                .and(from_other.recv().ok())
                 .expect("the other test is alive")
         };
         let rig = Rig::new();

@@ -112,7 +112,7 @@ fn host_memory_behind_a_device_address() {
 }
 
 #[test]
-fn copies_and_fills_that_were_told_to_wait() {
+fn copies_and_fills_that_were_set_to_wait() {
     use CUpointer_attribute::*;
     const SYNC_MEMOPS: u32 = 0x80;
     const WITHOUT_A_STREAM: [bool; 6] = [false, true, true, false, false, false];
@@ -127,7 +127,7 @@ fn copies_and_fills_that_were_told_to_wait() {
         cuPointerGetAttribute(begins(&[]), CU_POINTER_ATTRIBUTE_SYNC_MEMOPS, DEV) => NONE;
     };
     each_alone(
-        "copies_and_fills_that_were_told_to_wait",
+        "copies_and_fills_that_were_set_to_wait",
         "",
         &cases,
         |(call, expected)| {

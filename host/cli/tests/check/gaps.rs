@@ -46,7 +46,7 @@ fn a_copy_or_graph_call_with_no_device_record_is_inconclusive() {
 }
 
 #[test]
-fn work_with_no_issuer_puts_in_doubt_the_windows_that_opened_before_it_ran() {
+fn work_with_no_issuer_leaves_a_gap_in_the_windows_that_opened_before_it_ran() {
     let events = [
         range("early", 5, 10),
         launch(10),
@@ -275,7 +275,7 @@ fn a_range_that_the_recording_cut_off_is_inconclusive() {
 
 /// PyTorch does not record the driver's copy calls, so only the device would tell of one.
 #[test]
-fn a_trace_with_no_device_record_at_all_cannot_vouch_for_copies() {
+fn a_trace_with_no_device_record_at_all_leaves_copies_unknown() {
     Desk::with(trace(&[launch(10)])).assert_statuses(
         "total",
         &[("dtoh_calls = 0", INCONCLUSIVE), ("allocs = 0", PASS)],

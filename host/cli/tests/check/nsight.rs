@@ -118,7 +118,7 @@ fn what_an_export_lacks_is_inconclusive() {
 }
 
 #[test]
-fn a_loss_that_the_diagnostics_tell_of_is_inconclusive() {
+fn a_loss_that_the_diagnostics_report_is_inconclusive() {
     for (text, on_total, on_window) in [
         (
             "Not all CUDA events might have been collected.",

@@ -180,7 +180,7 @@ mod tests {
     use super::is_library;
 
     #[test]
-    fn frames_without_debug_information_are_told_by_name() {
+    fn frames_without_debug_information_are_recognized_by_name() {
         for library in [
             "cuMemcpyDtoH_v2",
             "cuMemcpyDtoH_v2_ptds",

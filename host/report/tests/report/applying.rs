@@ -178,7 +178,7 @@ fn a_written_budget_names_the_windows_that_it_cannot_hold() {
 }
 
 #[test]
-fn a_window_that_many_ranks_lack_is_told_of_briefly() {
+fn a_window_that_many_ranks_lack_is_reported_briefly() {
     let text = apply(STEPS, job(vec![run([window("load", &[LAUNCH])]); 64])).to_string();
     assert_eq!(text.matches("never occurs").count(), 12);
     assert!(text.contains("52 more are missing"), "{text}");

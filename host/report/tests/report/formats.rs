@@ -121,7 +121,7 @@ fn the_manual_shows_real_text() {
 }
 
 #[test]
-fn text_tells_of_all_that_was_set_aside() {
+fn text_shows_all_that_was_set_aside() {
     let text = with_everything("x").to_string();
     for said in [
         "doubt    other_driver_client",

@@ -81,7 +81,7 @@ fn a_run_that_lost_its_end_or_frames_does_not_pass_on_its_windows() {
 }
 
 #[test]
-fn busy_ranks_do_not_vouch_for_an_idle_one() {
+fn an_idle_rank_does_not_pass_on_the_work_of_the_others() {
     let mut report = job([run([window("a", &[LAUNCH])]), run([])]);
     report.total.budget = Some(Budget::resident());
     assert_eq!(report.verdict(), Some(Inconclusive));
