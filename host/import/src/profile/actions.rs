@@ -347,14 +347,9 @@ fn memset(memory: Memory, issuer: &Issuer, add: &mut impl FnMut(Action)) {
 
 /// The counters that `op` raises, or would raise if all about it were known.
 pub(super) fn counters_of(op: Op) -> CounterSet {
-    let mut all = CounterSet::EMPTY;
-    op.counts(true, |counter, _| all = all.union(counter.into()));
+    let mut all = op.counters(true);
     op.gaps(|_, counters| all = all.union(counters));
-    if op.leaves_download(false) {
-        all.union(Counter::RoundTrips.into())
-    } else {
-        all
-    }
+    all
 }
 
 fn copy_counters(direction: Option<Direction>) -> CounterSet {
