@@ -21,6 +21,18 @@ pub struct Fault {
     /// The user's source line and then its callers, without those in `core`, `cuda_std` or CUDA's
     /// headers. Empty if the module has no line information.
     pub stack: Vec<SourceLine>,
+    /// The other access of a race, or the use of an unwritten value.
+    pub related: Option<Related>,
+}
+
+/// A second instruction that a [`Fault`] involves.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Related {
+    /// The line of the module's text, from 1.
+    pub line: u32,
+    /// As [`Fault::stack`].
+    pub stack: Vec<SourceLine>,
 }
 
 impl fmt::Display for Fault {
@@ -31,7 +43,12 @@ impl fmt::Display for Fault {
             Some(place) => write!(f, "{place}: {}", self.kind)?,
             None => write!(f, "PTX line {}: {}", self.line, self.kind)?,
         }
-        write_stack(f, &self.stack, self.line)
+        write_stack(f, "", &self.stack, self.line)?;
+        let label = match self.kind {
+            FaultKind::SharedRace { .. } | FaultKind::GlobalRace { .. } => "the other access is ",
+            _ => "the value is used ",
+        };
+        (self.related.iter()).try_for_each(|other| write_stack(f, label, &other.stack, other.line))
     }
 }
 
@@ -81,18 +98,32 @@ pub enum FaultKind {
         /// The access.
         access: Access,
     },
-    /// In strict mode, a read of bytes that nothing wrote.
-    #[error("uninitialised {access}: nothing has written there")]
+    /// A load of bytes that nothing wrote, whose value was then used. See [`Check::Unwritten`].
+    ///
+    /// [`Check::Unwritten`]: crate::Check::Unwritten
+    #[error("uninitialised {access}: {reason}")]
     #[non_exhaustive]
     Uninitialised {
         /// The access.
         access: Access,
+        /// Why the bytes are unwritten, and how the value was used.
+        reason: String,
     },
-    /// In strict mode, two threads touch shared bytes with no barrier between, and one writes.
+    /// A shuffle from a lane that does not take part, whose result was then used.
     #[error(
-        "race: {access} conflicts with thread {other_thread:?} at PTX line {other_line}, \
-         with no barrier between them"
+        "a shuffle from lane {lane}, which is not in the mask or has exited, gives an undefined value, and {usage}"
     )]
+    #[non_exhaustive]
+    AbsentLane {
+        /// The lane that was read.
+        lane: u32,
+        /// How the value was used.
+        usage: String,
+    },
+    /// Two unordered accesses to shared memory, of which one writes. See [`Check::Races`].
+    ///
+    /// [`Check::Races`]: crate::Check::Races
+    #[error("race: {access} conflicts with thread {other_thread:?}, {detail}")]
     #[non_exhaustive]
     SharedRace {
         /// The access.
@@ -101,8 +132,45 @@ pub enum FaultKind {
         other_thread: [u32; 3],
         /// The line at which it did.
         other_line: u32,
+        /// What that thread did, the variable, and what is missing.
+        detail: String,
     },
-    /// A barrier or warp-wide instruction that can never complete, or is used against its rules.
+    /// The same in global memory.
+    #[error(
+        "race: {access} conflicts with thread {other_thread:?} of block {other_block:?}, {detail}"
+    )]
+    #[non_exhaustive]
+    GlobalRace {
+        /// The access.
+        access: Access,
+        /// The block of the thread that touched the bytes before.
+        other_block: [u32; 3],
+        /// That thread.
+        other_thread: [u32; 3],
+        /// The line at which it did.
+        other_line: u32,
+        /// What that thread did, the allocation, and what is missing.
+        detail: String,
+    },
+    /// The race check cannot follow this launch to its end. That proves no bug.
+    #[error(
+        "the race check needs more than {limit} records; use a smaller input, or the `no-races` option"
+    )]
+    #[non_exhaustive]
+    CheckLimit {
+        /// The limit that was passed.
+        limit: usize,
+    },
+    /// A shuffle, vote or `__syncwarp` whose mask does not match the threads that execute it.
+    #[error("wrong warp mask {mask:#010x}: {reason}")]
+    #[non_exhaustive]
+    WarpMask {
+        /// The member mask.
+        mask: u32,
+        /// What is wrong with it.
+        reason: String,
+    },
+    /// A barrier that can never complete, or is used against its rules.
     #[error("a barrier that not all threads reach: {reason}")]
     #[non_exhaustive]
     Barrier {
@@ -156,7 +224,11 @@ impl FaultKind {
             Self::WrongSpace { .. } => 717,
             Self::InvalidTarget { .. } => 718,
             Self::Uninitialised { .. }
+            | Self::AbsentLane { .. }
+            | Self::GlobalRace { .. }
+            | Self::CheckLimit { .. }
             | Self::SharedRace { .. }
+            | Self::WarpMask { .. }
             | Self::Barrier { .. }
             | Self::Trap => 719,
         }

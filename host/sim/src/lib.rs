@@ -36,12 +36,15 @@
 //! | `lower` | Decodes each kernel, once, into a `program` |
 //! | `ops` | The arithmetic that programs are made of |
 //! | `exec` | Runs a program, a whole thread block per instruction |
+//! | `check` | Observers of a launch, which find races and uses of unwritten values |
 //! | `memory` | The device's address space |
 //! | `device` | Handles, streams and errors: the public API |
 
 #![forbid(unsafe_code)]
 
+mod check;
 mod device;
+mod diagnostic;
 mod error;
 mod exec;
 mod fault;
@@ -59,10 +62,11 @@ mod workers;
 pub use device::{
     Device, Event, Function, FunctionInfo, Launch, Launched, Limit, Module, Parameter, Stream,
 };
+pub use diagnostic::Diagnostic;
 pub use error::{Error, Result};
-pub use fault::{Access, Fault, FaultKind, Space};
+pub use fault::{Access, Fault, FaultKind, Related, Space};
 pub use inject::{Failure, Injection, inject};
 pub use memory::{HostMemory, Region, RegionKind};
-pub use options::Options;
+pub use options::{Check, Options};
 pub use ptx::{PtxError, PtxErrorKind};
 pub use source::SourceLine;

@@ -50,3 +50,5 @@ pub(crate) const REGISTERS: usize = 65_536;
 pub(crate) const QUEUED_OPERATIONS: usize = 1024;
 /// Bytes that one launch may print. The rest is dropped, with a note.
 pub(crate) const PRINTED_BYTES: usize = 1 << 20;
+/// Records of earlier accesses that the race check keeps for one launch, at 32 bytes each.
+pub(crate) const RACE_RECORDS: usize = 1 << 27;

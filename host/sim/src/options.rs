@@ -1,24 +1,57 @@
 //! How a device is set up.
 
+use std::collections::BTreeMap;
 use std::str::FromStr;
 
 use crate::{Error, Failure};
+
+/// A check that [`Options::strict`] turns on, and that has a switch of its own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum Check {
+    /// Data races within a launch, in global and shared memory.
+    Races,
+    /// Uses of values that nothing wrote.
+    Unwritten,
+    /// Work that no stream order or event makes safe.
+    Streams,
+    /// What a GPU may refuse, such as a stack that outgrows its [limit](crate::Limit::Stack).
+    Limits,
+}
+
+impl Check {
+    const ALL: [Self; 4] = [Self::Races, Self::Unwritten, Self::Streams, Self::Limits];
+
+    /// Its name as an option: `races`, `unwritten`, `streams` or `limits`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Races => "races",
+            Self::Unwritten => "unwritten",
+            Self::Streams => "streams",
+            Self::Limits => "limits",
+        }
+    }
+}
 
 /// How a device is set up. Start from [`Options::default`], or parse a list such as
 /// `"strict,threads=1,steps=1000000,memory=1048576,out-of-memory=3"`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Options {
-    /// Also catch reads of uninitialised memory, races on shared memory, and a stack that outgrows
-    /// its [limit](crate::Limit::Stack). As text: `strict`.
+    /// Run every [`Check`] that is not switched off. As text: `strict`.
     pub strict: bool,
+    /// Checks that are on or off whatever `strict` is. As text: `races` or `no-races`, and so on.
+    pub switches: BTreeMap<Check, bool>,
+    /// Kernels, and source lines as `file:line`, whose races are meant. Their accesses are not checked
+    /// for races. As text, once for each: `allow-race=relax` or `allow-race=graph.cu:12`.
+    pub allowed_races: Vec<String>,
     /// Let a barrier complete without the threads that have exited, as GPUs do since sm_70,
     /// instead of faulting. As text: `early-exit`.
     pub early_exit: bool,
     /// Keep a fault from spreading to [siblings](crate::Device::sibling), although on a GPU it ends
     /// all work in the process. As text: `isolate-faults`.
     pub isolate_faults: bool,
-    /// The most warp instructions that may run before some block finishes. As text: `steps=N`.
+    /// The most warp instructions that a block may run while no block finishes. As text: `steps=N`.
     pub step_limit: u64,
     /// The size of device memory. As text: `memory=BYTES`.
     pub memory_bytes: u64,
@@ -37,6 +70,8 @@ impl Default for Options {
     fn default() -> Self {
         Self {
             strict: false,
+            switches: BTreeMap::new(),
+            allowed_races: Vec::new(),
             early_exit: false,
             isolate_faults: false,
             step_limit: 500_000_000,
@@ -45,6 +80,18 @@ impl Default for Options {
             capture_output: false,
             failure: None,
         }
+    }
+}
+
+impl Options {
+    /// Whether a check runs.
+    pub fn runs(&self, check: Check) -> bool {
+        self.switches.get(&check).copied().unwrap_or(self.strict)
+    }
+
+    /// The checks that run.
+    pub fn checks(&self) -> impl Iterator<Item = Check> {
+        Check::ALL.into_iter().filter(|check| self.runs(*check))
     }
 }
 
@@ -58,10 +105,14 @@ impl FromStr for Options {
             .map(str::trim)
             .filter(|item| !item.is_empty())
         {
-            let (name, value) = match item.split_once('=') {
-                Some((name, value)) => (name.trim(), Some(value.trim().parse::<u64>())),
-                None => (item, None),
-            };
+            let (name, text) = item.split_once('=').unwrap_or((item, ""));
+            let (name, text) = (name.trim(), text.trim());
+            let value = item.contains('=').then(|| text.parse::<u64>());
+            let bare = item.strip_prefix("no-").unwrap_or(item);
+            if let Some(check) = Check::ALL.into_iter().find(|check| check.name() == bare) {
+                options.switches.insert(check, bare == item);
+                continue;
+            }
             let failure = match name {
                 "out-of-memory" => Some(Failure::OutOfMemory),
                 "failed-launch" => Some(Failure::Launch),
@@ -70,6 +121,7 @@ impl FromStr for Options {
             };
             match (name, value, failure) {
                 ("strict", None, _) => options.strict = true,
+                ("allow-race", ..) if !text.is_empty() => options.allowed_races.push(text.into()),
                 ("early-exit", None, _) => options.early_exit = true,
                 ("isolate-faults", None, _) => options.isolate_faults = true,
                 ("steps", Some(Ok(steps)), _) => options.step_limit = steps,
@@ -80,7 +132,8 @@ impl FromStr for Options {
                 }
                 _ => {
                     return Err(Error::InvalidValue(format!(
-                        "bad simulator option {item:?}; the options are strict, early-exit, \
+                        "bad simulator option {item:?}; the options are strict, races, unwritten, \
+                         streams, limits, those four after no-, allow-race=KERNEL or FILE:LINE, early-exit, \
                          isolate-faults, steps=N, memory=BYTES, threads=N, and one of \
                          out-of-memory=N, failed-launch=N and lost-device=N"
                     )));

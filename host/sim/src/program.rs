@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use crate::Space;
-use crate::ops::{LaneFn, Mode, ScalarFn};
+use crate::ops::{Dependence, LaneFn, Mode, ScalarFn};
 use crate::source::SourceMap;
 
 /// Generic addresses of the other state spaces: a window's start plus the address in the space.
@@ -40,6 +40,8 @@ pub(crate) struct Program {
     pub(crate) frame_bytes: u64,
     pub(crate) prints: bool,
     pub(crate) uses_heap: bool,
+    /// Something other than a whole block's barrier can order threads of different warps.
+    pub(crate) orders_warps: bool,
     /// Set once its blocks have conflicted, so that later launches do not speculate.
     pub(crate) serial: AtomicBool,
     /// Set once coarse tracking has shown a conflict, so that later launches track each word.
@@ -125,9 +127,9 @@ pub(crate) enum Kind {
     /// Copies a register to one of the same width.
     Move,
     /// Common arithmetic, on whole warps at once.
-    Lanes(LaneFn),
+    Lanes(LaneFn, Dependence),
     /// All other arithmetic, one active thread at a time.
-    Scalar(ScalarFn, Mode),
+    Scalar(ScalarFn, Mode, Dependence),
     /// Sources: address.
     Load(Transfer),
     /// Sources: address, value.
@@ -139,6 +141,8 @@ pub(crate) enum Kind {
     CompareAndSwap128(Transfer),
     /// Sources: address, then the operation's own.
     Mbarrier(Transfer, MbarrierOp),
+    /// Only observers see it: each store is visible to all threads at once.
+    Fence(Semantics),
     /// Sources: shared address, global address, bytes.
     BulkCopy,
     /// `cp.async` of this many bytes. Sources: shared address, global address, bytes to read.
@@ -190,7 +194,12 @@ pub(crate) struct Transfer {
     /// the vector's address and offset.
     pub(crate) element: u8,
     pub(crate) elements: u8,
-    pub(crate) class: Class,
+    /// A bit for each byte of the vector that the kernel uses. The others of a load may be out of
+    /// bounds. For an atomic it is 0 if the old value is unused.
+    pub(crate) used: u16,
+    pub(crate) semantics: Semantics,
+    /// It is an atomic exchange, whose new value does not depend on the old.
+    pub(crate) exchanges: bool,
     /// Which of the [`PLANS`] this access keeps its threads' offsets in.
     pub(crate) plan: u8,
     /// That plan was made from the same value of the base register, for the same kind of access.
@@ -201,14 +210,21 @@ pub(crate) struct Transfer {
 pub(crate) const PLANS: usize = 4;
 
 impl Transfer {
-    pub(crate) fn scalar(space: Option<Space>, offset: i32, bytes: u32, class: Class) -> Self {
+    pub(crate) fn scalar(
+        space: Option<Space>,
+        offset: i32,
+        bytes: u32,
+        semantics: Semantics,
+    ) -> Self {
         Self {
             space,
             offset,
             bytes: bytes as u8,
             element: 0,
             elements: 1,
-            class,
+            used: u16::MAX,
+            semantics,
+            exchanges: false,
             plan: 0,
             planned: false,
         }
@@ -217,23 +233,64 @@ impl Transfer {
     pub(crate) fn vector_bytes(&self) -> u32 {
         u32::from(self.bytes) * u32::from(self.elements)
     }
+
+    /// A bit for each byte of this element.
+    pub(crate) fn element_mask(&self) -> u16 {
+        (1 << self.bytes) - 1
+    }
+
+    /// A bit for each byte of this element that the kernel uses.
+    pub(crate) fn used_of_element(&self) -> u16 {
+        self.used >> (self.element * self.bytes) & self.element_mask()
+    }
+}
+
+/// The memory order and scope of an access or a fence.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Semantics {
+    pub(crate) order: Order,
+    pub(crate) scope: Scope,
+}
+
+impl Semantics {
+    pub(crate) const WEAK: Self = Self::new(Order::Weak, Scope::Device);
+
+    pub(crate) const fn new(order: Order, scope: Scope) -> Self {
+        Self { order, scope }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Class {
-    Plain,
-    /// A thread may be waiting for another to change this location.
+pub(crate) enum Order {
+    Weak,
+    /// `.volatile` that signals nothing. It is relaxed in global memory, and weak in shared memory.
     Volatile,
-    /// As volatile, and cannot race with others of its class.
-    Atomic,
-    /// Arguments and saved registers, whose padding need not be initialised.
-    Frame,
+    Relaxed,
+    Acquire,
+    Release,
+    AcquireRelease,
 }
 
-impl Class {
+impl Order {
+    /// Whether a thread may be waiting for another to change the location.
     pub(crate) fn polls(self) -> bool {
-        matches!(self, Self::Volatile | Self::Atomic)
+        self != Self::Weak
     }
+
+    pub(crate) fn acquires(self) -> bool {
+        matches!(self, Self::Acquire | Self::AcquireRelease)
+    }
+
+    pub(crate) fn releases(self) -> bool {
+        matches!(self, Self::Release | Self::AcquireRelease)
+    }
+}
+
+/// A cluster is one block here, and `.sys` holds no more threads than `.gpu`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Scope {
+    Block,
+    Device,
 }
 
 /// How a basic block ends.
@@ -294,6 +351,17 @@ pub(crate) enum WarpOp {
     Xor,
     Min { signed: bool },
     Max { signed: bool },
+}
+
+impl WarpOp {
+    #[inline(always)]
+    pub(crate) fn is_shuffle(self) -> bool {
+        use WarpOp::*;
+        matches!(
+            self,
+            ShuffleUp | ShuffleDown | ShuffleButterfly | ShuffleIndex
+        )
+    }
 }
 
 impl End {

@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 use std::fmt;
+use std::path::Path;
+use std::sync::OnceLock;
 
 /// A path that contains one of these is a compiler's or a dependency's, and not the user's.
 const LIBRARY_PATHS: &[&str] = &[
@@ -66,13 +68,14 @@ impl fmt::Display for SourceLine {
 /// Writes a stack under a message: a line for each place, and one for its text.
 pub(crate) fn write_stack(
     f: &mut fmt::Formatter<'_>,
+    label: &str,
     stack: &[SourceLine],
     ptx_line: u32,
 ) -> fmt::Result {
     for (depth, place) in stack.iter().enumerate() {
         match (depth, place.approximate) {
-            (0, true) => write!(f, "\n    {place}, PTX line {ptx_line}")?,
-            (0, false) => write!(f, "\n    at {place}, PTX line {ptx_line}")?,
+            (0, true) => write!(f, "\n    {label}{place}, PTX line {ptx_line}")?,
+            (0, false) => write!(f, "\n    {label}at {place}, PTX line {ptx_line}")?,
             _ => write!(f, "\n    called from {place}")?,
         }
         if let Some(text) = &place.text {
@@ -106,6 +109,8 @@ struct Entry {
 pub(crate) struct SourceMap {
     files: HashMap<u32, File>,
     entries: Vec<Entry>,
+    /// Each function's first entry, and whether it is wholly a library's.
+    functions: Vec<(usize, OnceLock<bool>)>,
 }
 
 impl SourceMap {
@@ -121,6 +126,9 @@ impl SourceMap {
 
     /// Adds a `.loc`, or with `None` the start of a function. Returns the entry's number.
     pub(crate) fn add(&mut self, ptx_line: u32, loc: Option<Loc>, caller: Option<u32>) -> u32 {
+        if loc.is_none() {
+            self.functions.push((self.entries.len(), OnceLock::new()));
+        }
         self.entries.push(Entry {
             ptx_line,
             loc,
@@ -146,9 +154,25 @@ impl SourceMap {
         })
     }
 
-    /// The user's lines for an instruction and the calls that led to it, all innermost first. If
-    /// there are none, as in a library's own kernel, the library's lines.
-    pub(crate) fn stack(&self, ptx_lines: &[u32]) -> Vec<SourceLine> {
+    /// Whether a line of PTX is in a function that has source lines, but none of the user's.
+    pub(crate) fn is_in_library(&self, ptx_line: u32) -> bool {
+        let after = (self.functions)
+            .partition_point(|(first, _)| self.entries[*first].ptx_line <= ptx_line);
+        let Some((first, is_library)) = after.checked_sub(1).map(|at| &self.functions[at]) else {
+            return false;
+        };
+        *is_library.get_or_init(|| {
+            let entries = self.entries[first + 1..]
+                .iter()
+                .take_while(|entry| entry.loc.is_some());
+            let mut frames = entries.flat_map(|entry| self.frames(entry)).peekable();
+            frames.peek().is_some() && frames.all(|(file, _)| file.is_library)
+        })
+    }
+
+    /// The user's lines for an instruction and the calls that led to it, all innermost first, and
+    /// whether each is approximate. If there are none, as in a library's own kernel, the library's.
+    fn places(&self, ptx_lines: &[u32]) -> Vec<((&File, Loc), bool)> {
         let mut places = Vec::new();
         for with_libraries in [false, true] {
             let is_wanted = |(file, _): &(&File, Loc)| with_libraries || !file.is_library;
@@ -164,7 +188,19 @@ impl SourceMap {
             }
         }
         places.dedup_by_key(|((_, [file, line, _]), _)| (*file, *line));
-        let places = places.into_iter().take(STACK_LINES);
+        places
+    }
+
+    /// Whether an instruction, or a call that it is inlined at, is on this line of a file whose path
+    /// ends in `name`.
+    pub(crate) fn is_at(&self, ptx_line: u32, name: &str, line: u32) -> bool {
+        let mut places = self.places(&[ptx_line]).into_iter();
+        places.any(|((file, loc), _)| loc[1] == line && Path::new(&file.path).ends_with(name))
+    }
+
+    /// The first [`places`](Self::places), with their text.
+    pub(crate) fn stack(&self, ptx_lines: &[u32]) -> Vec<SourceLine> {
+        let places = self.places(ptx_lines).into_iter().take(STACK_LINES);
         Vec::from_iter(
             places.map(|((file, [_, line, column]), approximate)| SourceLine {
                 file: file.path.clone(),

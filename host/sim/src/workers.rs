@@ -22,8 +22,6 @@ pub(crate) struct Pool {
 impl Pool {
     pub(crate) fn new(options: &Options) -> Self {
         let size = match options.threads {
-            // Strict mode keeps marks that only one thread can write.
-            _ if options.strict => 1,
             0 => MOST_THREADS.min(*CORES),
             chosen => MOST_THREADS.min(chosen),
         };

@@ -58,7 +58,10 @@ fn a_launch_takes_no_more_for_more_blocks_or_more_data() {
     let scattered = extra_bytes("threads=2", words, 1 << 17, 1025);
     assert!((4 * MIB..2 * 16 * MIB).contains(&scattered), "{scattered}");
 
-    // A bit for each byte, and the marks of one block's shared memory.
-    let strict = extra_bytes("strict", MIB / 4, MIB / 4, 1);
-    assert!((MIB / 8..MIB / 2).contains(&strict), "{strict}");
+    // A bit for each byte of the array, and 2 bytes for each byte that the launch reads and writes.
+    // The vector of records may be twice as long as it needs to be.
+    let strict = extra_bytes("strict", MIB, MIB, 1);
+    assert!((8 * MIB..13 * MIB).contains(&strict), "{strict}");
+    let sparse = extra_bytes("strict", MIB, 1024, 1);
+    assert!((MIB / 2..MIB).contains(&sparse), "{sparse}");
 }

@@ -130,6 +130,7 @@ impl Device {
                 bytes: destination.len() as u64,
             },
         )?;
+        state.check_download(source, destination.len() as u64);
         state.memory.read(source, destination)
     }
 

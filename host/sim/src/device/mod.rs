@@ -19,9 +19,10 @@ pub use modules::{FunctionInfo, Parameter};
 pub use resources::Limit;
 
 use self::queue::{Ordering, Timeline};
+use crate::check::{self, Findings};
 use crate::inject::Injector;
 use crate::memory::Memory;
-use crate::{Error, Failure, Options, Result};
+use crate::{Diagnostic, Error, Failure, Options, Result};
 
 /// A simulated GPU with one context.
 ///
@@ -49,6 +50,7 @@ struct State {
     /// The first fault that a call has returned, here or on a sibling.
     reported: Arc<OnceLock<Error>>,
     output: Vec<u8>,
+    findings: Findings,
 }
 
 impl Device {
@@ -69,6 +71,7 @@ impl Device {
             fault: None,
             reported: Arc::default(),
             output: Vec::new(),
+            findings: Findings::default(),
             options: options.clone(),
         };
         Self {
@@ -106,6 +109,12 @@ impl Device {
         String::from_utf8_lossy(&std::mem::take(&mut self.lock().output)).into_owned()
     }
 
+    /// What the checks have found since the last call that fails nothing: downloads of unwritten bytes,
+    /// and the waivers that applied. Up to 64 of each kind are kept. For defects, see [`Error::defect`].
+    pub fn take_findings(&self) -> Vec<Diagnostic> {
+        std::mem::take(&mut self.lock().findings).0
+    }
+
     fn lock(&self) -> MutexGuard<'_, State> {
         crate::workers::lock(&self.state)
     }
@@ -131,6 +140,12 @@ impl State {
             self.reported.get_or_init(|| fault.clone());
         }
         self.reported.get().cloned().map_or(Ok(()), Err)
+    }
+
+    fn check_download(&mut self, source: u64, bytes: u64) {
+        if let Some(finding) = check::check_download(&self.memory, source, bytes) {
+            self.findings.add(finding);
+        }
     }
 
     fn print(&mut self, text: &[u8]) {

@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 
 use super::{Launched, State, Stream};
 use crate::exec::{self, Grid};
-use crate::{Error, Result, limits};
+use crate::{Error, RegionKind, Result, check, limits};
 
 /// What each operation adds to the clock, in nanoseconds, before its instructions or bytes.
 const OVERHEAD_NANOS: u64 = 1000;
@@ -272,8 +272,11 @@ impl State {
         };
         let (end, result) = match work {
             Work::Launch(grid, launched) => {
-                let run = |memory: &_| exec::run(&grid, memory, &self.options);
+                let mut observers =
+                    check::observers(&self.options, &grid.program, &mut self.findings);
+                let run = |memory: &_| exec::run(&grid, memory, &self.options, &mut observers);
                 let outcome = self.memory.without(&unordered, run);
+                self.findings.collect(&observers, &grid.program);
                 self.print(&outcome.output);
                 let fault = outcome.fault.map(|fault| Error::Fault(Arc::new(fault)));
                 let result = fault.map_or(Ok(()), Err);
@@ -284,7 +287,13 @@ impl State {
                 destination,
                 source,
                 bytes,
-            } => moved(bytes, self.memory.copy(destination, source, bytes)),
+            } => {
+                let to = self.memory.find(destination);
+                if to.is_some_and(|to| to.region.kind == RegionKind::Host) {
+                    self.check_download(source, bytes);
+                }
+                moved(bytes, self.memory.copy(destination, source, bytes))
+            }
             Work::Fill {
                 destination,
                 pattern,

@@ -2,13 +2,13 @@
 
 use super::{Device, State};
 use crate::program::Program;
-use crate::{Error, Result, limits};
+use crate::{Check, Error, Result, limits};
 
 /// A size in bytes that [`Device::set_limit`] can change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Limit {
-    /// Each thread's stack, for recursion and `alloca`. Only strict mode holds a kernel to it.
+    /// Each thread's stack, for recursion and `alloca`. Only [`Check::Limits`] holds a kernel to it.
     Stack,
     /// The buffer behind `printf`. It is kept, and a launch may print 1 MiB whatever it is.
     Printf,
@@ -72,7 +72,7 @@ impl State {
         *stack = program
             .frame_bytes
             .clamp(*stack, limits::LOCAL_BYTES.into());
-        Ok(if self.options.strict {
+        Ok(if self.options.runs(Check::Limits) {
             *stack as u32
         } else {
             limits::LOCAL_BYTES

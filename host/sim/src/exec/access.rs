@@ -3,9 +3,12 @@
 use super::Step;
 use super::block::Block;
 use super::mask::Active;
+use super::observer::Effect;
+use super::pieces::low_bits;
 use crate::memory::{Backing, Mapping};
+use crate::ops::rows::ones;
 use crate::program::{
-    Class, LOCAL_WINDOW, Op, PARAM_WINDOW, SHARED_SPACING, SHARED_WINDOW, Transfer,
+    LOCAL_WINDOW, Op, PARAM_WINDOW, Reg, SHARED_SPACING, SHARED_WINDOW, Semantics, Transfer,
 };
 use crate::{Access, FaultKind, Region, RegionKind, Space};
 
@@ -17,15 +20,15 @@ const WINDOW_REACH: u64 = 1 << 40;
 pub(super) struct Accessor {
     pub(super) thread: usize,
     pub(super) line: u32,
-    pub(super) class: Class,
+    pub(super) semantics: Semantics,
 }
 
 impl Accessor {
-    pub(super) fn new(thread: usize, line: u32, class: Class) -> Self {
+    pub(super) fn new(thread: usize, line: u32, semantics: Semantics) -> Self {
         Self {
             thread,
             line,
-            class,
+            semantics,
         }
     }
 }
@@ -190,31 +193,66 @@ impl<'a> Block<'a> {
         FaultKind::OutOfBounds { access, nearest }
     }
 
-    /// Reads an aligned value of up to 8 bytes.
-    pub(super) fn read(&mut self, who: Accessor, access: Access) -> Step<u64> {
+    /// Checks an access, and delivers it to the footprint and the observers.
+    #[inline]
+    pub(super) fn begin(
+        &mut self,
+        who: Accessor,
+        access: Access,
+        effect: Effect<'_>,
+    ) -> Step<Location<'a>> {
         let location = self.locate(who, access)?;
         self.track(who, access, location)?;
-        self.check_read(who, access, location)?;
+        if self.is_observed() {
+            self.observe_thread(
+                who,
+                location,
+                (access.bytes, low_bits(access.bytes.into())),
+                effect,
+            )?;
+        }
+        Ok(location)
+    }
+
+    /// Reads an aligned value of up to 8 bytes.
+    pub(super) fn read(&mut self, who: Accessor, access: Access, effect: Effect<'_>) -> Step<u64> {
+        let location = self.begin(who, access, effect)?;
         Ok(self.peek(who.thread, location, access.bytes as usize))
     }
 
     /// Writes an aligned value of up to 8 bytes.
-    pub(super) fn write(&mut self, who: Accessor, access: Access, bits: u64) -> Step {
-        let location = self.locate(who, access)?;
-        let bytes = access.bytes as usize;
-        let unchanged = self.checker.is_some()
-            && matches!(location, Location::Shared(_))
-            && self.peek(who.thread, location, bytes) == bits;
-        self.track(who, access, location)?;
-        self.check_write(who, access, location, unchanged)?;
+    pub(super) fn write(
+        &mut self,
+        who: Accessor,
+        access: Access,
+        bits: u64,
+        effect: Effect<'_>,
+    ) -> Step {
+        let location = self.begin(who, access, effect)?;
+        self.poke(who.thread, location, access.bytes as usize, bits);
+        Ok(())
+    }
+
+    /// Reads the `used` bytes of a widened load, of which the others may be out of bounds.
+    #[cold]
+    fn read_part(&mut self, who: Accessor, access: Access, used: u16, dest: Reg) -> Step<u64> {
+        ones(used.into()).try_fold(0, |bits, index| {
+            let byte = access.part(index as u8, 1);
+            let location = self.locate(who, byte)?;
+            self.track(who, byte, location)?;
+            self.observe_thread(who, location, (access.bytes, 1), Effect::Load(dest))?;
+            Ok(bits | self.peek(who.thread, location, 1) << (8 * index))
+        })
+    }
+
+    pub(super) fn poke(&mut self, thread: usize, location: Location<'_>, bytes: usize, bits: u64) {
         let (words, first, stride, offset) = match location {
             Location::Global(mapping, offset) => {
-                mapping.write(offset, &bits.to_le_bytes()[..bytes]);
-                return Ok(());
+                return mapping.store(offset, &bits.to_le_bytes()[..bytes]);
             }
             Location::Shared(offset) => (&mut self.shared, 0, 1, offset),
-            Location::Local(offset) => (&mut self.local, who.thread, self.width, offset),
-            Location::Param(_) => return Ok(()),
+            Location::Local(offset) => (&mut self.local, thread, self.width, offset),
+            Location::Param(_) => return,
         };
         let word = first + offset / 4 * stride;
         let (shift, field) = (offset % 4 * 8, u32::MAX >> (32 - bytes.min(4) * 8));
@@ -222,10 +260,9 @@ impl<'a> Block<'a> {
         if bytes == 8 {
             words[word + stride] = (bits >> 32) as u32;
         }
-        Ok(())
     }
 
-    fn peek(&self, thread: usize, location: Location<'_>, bytes: usize) -> u64 {
+    pub(super) fn peek(&self, thread: usize, location: Location<'_>, bytes: usize) -> u64 {
         let mut buffer = [0; 8];
         let (words, first, stride, offset) = match location {
             Location::Global(mapping, offset) => {
@@ -251,7 +288,7 @@ impl<'a> Block<'a> {
         let Location::Global(mapping, offset) = location else {
             return Ok(());
         };
-        self.record_poll(who.class, access.write);
+        self.record_poll(who.semantics, access.write);
         match &mapping.backing {
             Backing::Device(words) => {
                 if let Some(footprint) = &mut self.footprint
@@ -271,8 +308,8 @@ impl<'a> Block<'a> {
 
     /// A volatile or atomic read of global memory may be one block waiting for another.
     #[inline]
-    pub(super) fn record_poll(&mut self, class: Class, write: bool) {
-        self.polled_global |= class.polls() && !write;
+    pub(super) fn record_poll(&mut self, semantics: Semantics, write: bool) {
+        self.polled_global |= semantics.order.polls() && !write;
     }
 
     /// An operation's access to all the elements of its vector, from a thread's base register.
@@ -300,16 +337,25 @@ impl<'a> Block<'a> {
         active: Active<'_>,
     ) -> Step {
         self.each_thread(op, active, &mut |block, thread, [base, value, ..]| {
-            let who = Accessor::new(thread, op.line, transfer.class);
+            let who = Accessor::new(thread, op.line, transfer.semantics);
             let whole = block.whole_access(op, base, transfer, write);
-            if transfer.element == 0 && transfer.elements > 1 {
+            let is_widened = transfer.used.trailing_ones() < whole.bytes;
+            let is_aligned = whole.address.is_multiple_of(whole.bytes.into());
+            if transfer.element == 0 && (!is_aligned || transfer.elements > 1 && !is_widened) {
                 block.locate(who, whole)?;
             }
-            let access = whole.part(transfer.element, transfer.bytes);
+            let (access, used) = (
+                whole.part(transfer.element, transfer.bytes),
+                transfer.used_of_element(),
+            );
             if write {
-                block.write(who, access, value).map(|()| 0)
+                block
+                    .write(who, access, value, Effect::Store(op.sources[1]))
+                    .map(|()| 0)
+            } else if used == transfer.element_mask() {
+                block.read(who, access, Effect::Load(op.dest))
             } else {
-                block.read(who, access)
+                block.read_part(who, access, used, op.dest)
             }
         })
     }

@@ -1,11 +1,13 @@
 //! `cp.async`. A copy completes only when it is waited for, which exposes a missing wait.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 
 use super::Step;
 use super::access::Accessor;
 use super::block::Block;
-use crate::program::Class;
+use super::observer::Effect;
+use crate::program::Semantics;
 use crate::{Access, FaultKind, Space};
 
 /// With more copies in flight in one thread, the oldest completes.
@@ -17,6 +19,8 @@ struct Copy {
     group: u64,
     to: Access,
     data: u128,
+    /// The addresses that the data is from. The rest of it is zeros.
+    from: Range<u64>,
 }
 
 #[derive(Default)]
@@ -55,10 +59,9 @@ impl Block<'_> {
         [to, from, wanted, _]: [u64; 4],
         bytes: u32,
     ) -> Step {
-        let who = Accessor::new(thread, line, Class::Plain);
+        let who = Accessor::new(thread, line, Semantics::WEAK);
         let to = Access::new(Some(Space::Shared), to, bytes, true);
-        let location = self.locate(who, to)?;
-        self.check_pending_write(who, to, location)?;
+        self.begin(who, to, Effect::CopyStart)?;
         let wanted = wanted.min(bytes.into());
         let source =
             |at: u64, bytes| Access::new(Some(Space::Global), from.wrapping_add(at), bytes, false);
@@ -67,7 +70,7 @@ impl Block<'_> {
         }
         let (mut data, step) = (0, if wanted.is_multiple_of(4) { 4 } else { 1 });
         for at in (0..wanted).step_by(step as usize) {
-            data |= u128::from(self.read(who, source(at, step))?) << (8 * at);
+            data |= u128::from(self.read(who, source(at, step), Effect::CopySource)?) << (8 * at);
         }
         let pending = self.async_copies.of(thread);
         pending.copies.push_back(Copy {
@@ -75,6 +78,7 @@ impl Block<'_> {
             group: pending.committed,
             to,
             data,
+            from: from..from.wrapping_add(wanted),
         });
         self.complete_while(thread, |pending| pending.copies.len() > IN_FLIGHT)
     }
@@ -111,16 +115,25 @@ impl Block<'_> {
 
     fn complete_while(&mut self, thread: usize, is_due: impl Fn(&Pending) -> bool) -> Step {
         while is_due(self.async_copies.of(thread))
-            && let Some(Copy { line, to, data, .. }) =
-                self.async_copies.of(thread).copies.pop_front()
+            && let Some(Copy {
+                line,
+                to,
+                data,
+                from,
+                ..
+            }) = self.async_copies.of(thread).copies.pop_front()
         {
-            let who = Accessor::new(thread, line, Class::Plain);
+            let who = Accessor::new(thread, line, Semantics::WEAK);
             for word in 0..to.bytes as u8 / 4 {
-                self.write(
-                    who,
-                    to.part(word, 4),
+                let (at, bits) = (
+                    from.start.wrapping_add(4 * u64::from(word)),
                     u64::from((data >> (32 * word)) as u32),
-                )?;
+                );
+                let mapping = self
+                    .mapping(at)
+                    .filter(|_| at.saturating_add(4) <= from.end);
+                let source = mapping.map(|mapping| (mapping, (at - mapping.region.base) as usize));
+                self.write(who, to.part(word, 4), bits, Effect::CopyEnd(bits, source))?;
             }
         }
         Ok(())

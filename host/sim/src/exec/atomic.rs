@@ -4,9 +4,10 @@ use super::Step;
 use super::access::Accessor;
 use super::block::Block;
 use super::mask::Active;
+use super::observer::Effect;
 use super::schedule::IDLE_POLL;
 use crate::ops::{Mode, ScalarFn};
-use crate::program::{Class, Op, Transfer};
+use crate::program::{Op, Semantics, Transfer};
 use crate::ptx::Type;
 use crate::{Access, FaultKind, Space};
 
@@ -20,17 +21,28 @@ impl Block<'_> {
         active: Active<'_>,
     ) -> Step {
         let (is_single, mut idle) = (mode.ty == Type::F32, false);
+        let effect = Effect::Atomic {
+            result: op.dest,
+            operands: [op.sources[1], op.sources[2]],
+            is_result_used: transfer.used != 0,
+            exchanges: transfer.exchanges,
+        };
         self.each_thread(op, active, &mut |block, thread, [base, b, c, _]| {
-            let who = Accessor::new(thread, op.line, Class::Atomic);
-            let whole = block.whole_access(op, base, transfer, false);
+            let who = Accessor::new(thread, op.line, transfer.semantics);
+            let whole = block.whole_access(op, base, transfer, true);
             block.check_atomic(who, whole, is_single && transfer.elements > 1)?;
-            let access = whole.part(transfer.element, transfer.bytes);
-            let old = block.read(who, access)?;
+            let (access, bytes) = (
+                whole.part(transfer.element, transfer.bytes),
+                transfer.bytes.into(),
+            );
+            let location = block.begin(who, access, effect)?;
+            let old = block.peek(thread, location, bytes);
             // A GPU's single-precision add flushes subnormals, but only in global memory.
             let flush = is_single && access.space == Space::Global;
             let new = function([old, b, c, 0], Mode { flush, ..mode });
             idle |= new == old;
-            block.write(who, access.as_write(), new).map(|()| old)
+            block.poke(thread, location, bytes, new);
+            Ok(old)
         })?;
         self.raise_spin_score(idle);
         Ok(())
@@ -44,23 +56,22 @@ impl Block<'_> {
     ) -> Step {
         let mut idle = false;
         self.each_thread(op, active, &mut |block, thread, [base, operands, ..]| {
-            let [who, own] =
-                [Class::Atomic, Class::Frame].map(|class| Accessor::new(thread, op.line, class));
-            let whole = block.whole_access(op, base, transfer, false);
+            let [who, own] = [transfer.semantics, Semantics::WEAK]
+                .map(|semantics| Accessor::new(thread, op.line, semantics));
+            let whole = block.whole_access(op, base, transfer, true);
             block.check_atomic(who, whole, false)?;
             let operands = Access::new(Some(Space::Local), operands, 32, false);
-            let mut equal = true;
+            let (mut equal, mut halves) = (true, Vec::new());
             for half in 0..2 {
-                let (old, expected) = (
-                    block.read(who, whole.part(half, 8))?,
-                    operands.part(half, 8),
-                );
-                equal &= old == block.read(own, expected)?;
-                block.write(own, expected.as_write(), old)?;
+                let location = block.begin(who, whole.part(half, 8), Effect::UPDATE)?;
+                let (old, expected) = (block.peek(thread, location, 8), operands.part(half, 8));
+                equal &= old == block.read(own, expected, Effect::Read)?;
+                block.write(own, expected.as_write(), old, Effect::Write(old))?;
+                halves.push((location, operands.part(2 + half, 8)));
             }
-            for half in (0..2).filter(|_| equal) {
-                let new = block.read(own, operands.part(2 + half, 8))?;
-                block.write(who, whole.part(half, 8).as_write(), new)?;
+            for (location, new) in halves.into_iter().filter(|_| equal) {
+                let new = block.read(own, new, Effect::Read)?;
+                block.poke(thread, location, 8, new);
             }
             idle |= !equal;
             Ok(0)
@@ -70,13 +81,14 @@ impl Block<'_> {
     }
 
     /// Checks an atomic's address and space. A global one needs blocks to run in order.
-    fn check_atomic(&mut self, who: Accessor, whole: Access, only_global: bool) -> Step {
-        let access = whole.as_write();
+    fn check_atomic(&mut self, who: Accessor, access: Access, only_global: bool) -> Step {
         self.locate(who, access)?;
-        // Counted for each thread, so that a stuck lock soon reaches the step limit.
-        self.steps += 1;
+        self.polls += 1;
         match access.space {
-            Space::Global => self.require_serial(),
+            Space::Global => {
+                self.polled_global = true;
+                self.require_serial()
+            }
             Space::Shared if !only_global => Ok(()),
             _ => self.fault(who.thread, who.line, FaultKind::WrongSpace { access }),
         }

@@ -3,6 +3,7 @@
 use super::Step;
 use super::block::{BARRIERS, Block};
 use super::mask::{Active, Mask};
+use super::observer::BarrierEvent;
 use super::schedule::Group;
 use crate::FaultKind;
 use crate::ops::rows::{LANES, ones};
@@ -64,9 +65,7 @@ impl Block<'_> {
         let plain = number == Reg::ZERO && count == Reg::ZERO && end.dests[0] == Reg::ZERO;
         if plain && active.everyone && active.mask == self.awaited() && self.barriers[0].warps == 0
         {
-            if let Some(order) = self.order() {
-                order.warps_meet(active.mask.warps);
-            }
+            self.notify_barrier(BarrierEvent::Block);
             return Ok(true);
         }
         for warp in ones(active.mask.warps) {
@@ -80,6 +79,12 @@ impl Block<'_> {
                 return self.barrier_fault(mask.leader(), end, reason);
             }
             self.check_alignment(number, at, &mask)?;
+            let (barrier, lanes) = (number, mask.lanes[warp]);
+            self.notify_barrier(BarrierEvent::Arrive {
+                barrier,
+                warp,
+                lanes,
+            });
             let barrier = &mut self.barriers[number];
             if end.dests[0] != Reg::ZERO {
                 mask.threads().for_each(|thread| {
@@ -142,9 +147,6 @@ impl Block<'_> {
                 barrier.partial.remove(warp, u32::MAX);
                 barrier.warps |= 1 << warp;
                 barrier.arrivals = barrier.arrivals.saturating_add(1);
-                if let Some(checker) = &mut self.checker {
-                    checker.order.warp_arrives(number, warp);
-                }
             }
         }
         let complete = match barrier.expected {
@@ -160,9 +162,19 @@ impl Block<'_> {
         );
         barrier.arrivals = 0;
         let mut waiting = std::mem::take(&mut barrier.waiting);
-        if let Some(order) = self.order() {
-            let waiters = waiting.iter().fold(0, |all, group| all | group.mask.warps);
-            order.barrier_completes(number, waiters & warps);
+        if self.is_observed() {
+            let mut all = Mask::default();
+            waiting.iter().for_each(|group| all.add_all(&group.mask));
+            ones(!warps).for_each(|warp| all.remove(warp, u32::MAX));
+            if all == self.live && (self.barriers[number].expected == 0 || all == self.launched) {
+                self.notify_barrier(BarrierEvent::Block);
+            }
+            let (barrier, released) = (number, &all);
+            self.notify_barrier(BarrierEvent::Complete {
+                barrier,
+                warps,
+                released,
+            });
         }
         waiting.retain_mut(|group| {
             let mut released = Mask::default();
@@ -200,34 +212,58 @@ impl Block<'_> {
             );
         };
         let (thread, end) = (stuck.mask.leader(), end_of(stuck));
-        let mut missing = self.awaited().clone();
-        if let Some(barrier) = self
-            .barriers
-            .iter()
-            .find(|barrier| !barrier.waiting.is_empty() && self.parked.is_empty())
-        {
-            barrier
-                .waiting
-                .iter()
-                .for_each(|group| missing.remove_all(&group.mask));
-        } else {
-            let members = self.registers.get(end.sources[0], thread) as u32;
-            missing = Mask::of_warp(thread / LANES, members & self.live.lanes[thread / LANES]);
-            missing.remove_all(&stuck.mask);
+        let waits_instead = |other: usize| {
+            let group = all().find(|group| group.mask.contains(other))?;
+            let place = self.program.sources.describe(end_of(group).line);
+            Some(format!(
+                "thread {:?} waits at {place} instead",
+                self.view().thread_index(other)
+            ))
+        };
+        if let Flow::Warp(_) = end.flow {
+            return self.fault(thread, end.line, self.wrong_mask(stuck, waits_instead));
         }
-        let (other, index) = (missing.leader(), self.thread_index(missing.leader()));
-        let reason = match all().find(|group| group.mask.contains(other)) {
-            _ if missing.is_empty() => {
-                "the threads that are there disagree with its count or mask".into()
-            }
-            Some(group) => format!(
-                "thread {index:?} waits at {} instead",
-                self.program.sources.describe(end_of(group).line)
-            ),
+        let mut missing = self.awaited().clone();
+        let barrier = self.barriers.iter().find(|one| !one.waiting.is_empty());
+        for group in barrier.iter().flat_map(|barrier| &barrier.waiting) {
+            missing.remove_all(&group.mask);
+        }
+        let reason = match waits_instead(missing.leader()) {
+            _ if missing.is_empty() => "the threads that are there disagree with its count".into(),
+            Some(reason) => reason,
             None => format!(
-                "thread {index:?} exited without it; if that is meant, set the `early-exit` option"
+                "thread {:?} exited without it; if that is meant, set the `early-exit` option",
+                self.view().thread_index(missing.leader())
             ),
         };
         self.barrier_fault(thread, end, reason)
+    }
+
+    /// Why the first thread of a group cannot complete its warp-wide instruction.
+    fn wrong_mask(
+        &self,
+        stuck: &Group,
+        waits_instead: impl Fn(usize) -> Option<String>,
+    ) -> FaultKind {
+        let members = self.program.blocks[stuck.at as usize].end.sources[0];
+        let mask_of = |thread| self.registers.get(members, thread) as u32;
+        let (mask, warp) = (mask_of(stuck.mask.leader()), stuck.mask.leader() / LANES);
+        let is_here = |other| {
+            (self.parked.iter()).any(|group| group.at == stuck.at && group.mask.contains(other))
+        };
+        let named = ones(mask & self.live.lanes[warp]).map(|lane| warp * LANES + lane);
+        let mut reasons = named.filter_map(|other| match is_here(other) {
+            true if mask_of(other) == mask => None,
+            true => Some(format!(
+                "thread {:?} gives the mask {:#010x}",
+                self.view().thread_index(other),
+                mask_of(other)
+            )),
+            false => waits_instead(other),
+        });
+        let reason = reasons.next().unwrap_or_default();
+        let reason =
+            format!("each lane in it must execute the instruction with that mask, but {reason}");
+        FaultKind::WarpMask { mask, reason }
     }
 }

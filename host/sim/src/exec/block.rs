@@ -1,19 +1,23 @@
 //! The state of one running block. It is reused for the next.
 
+use rustc_hash::FxHashMap;
+
 use super::async_copy::AsyncCopies;
 use super::barrier::Barrier;
 use super::bulk::Plan;
 use super::footprint::Footprint;
 use super::grid::coordinates;
 use super::mask::Mask;
+use super::observer::Observers;
+use super::pieces::Piece;
 use super::registers::Registers;
 use super::schedule::Group;
-use super::strict::Checker;
+use super::view::BlockView;
 use super::{Grid, Step, Stop};
 use crate::memory::{GARBAGE, Mapping, Memory};
 use crate::ops::rows::LANES;
-use crate::program::{PLANS, Program, RETURN_SITES};
-use crate::{Fault, FaultKind, Options, source};
+use crate::program::{BlockId, PLANS, Program};
+use crate::{FaultKind, Options};
 
 pub(super) const BARRIERS: usize = 16;
 
@@ -22,7 +26,9 @@ pub(super) struct Block<'a> {
     pub(super) program: &'a Program,
     pub(super) memory: &'a Memory,
     pub(super) options: &'a Options,
-    index: [u32; 3],
+    /// See [`BlockView`].
+    number: u64,
+    slot: usize,
 
     pub(super) registers: Registers,
     pub(super) shared: Vec<u32>,
@@ -49,20 +55,31 @@ pub(super) struct Block<'a> {
     pub(super) steps: u64,
     /// Rises with each access that could be a thread waiting for another.
     pub(super) spin_score: u32,
+    /// The threads' atomics and `mbarrier` operations since the last yield.
+    pub(super) polls: u64,
+    /// A hash of the registers with which a group last yielded, by its basic block and first thread.
+    pub(super) last_yields: FxHashMap<(BlockId, usize), u64>,
     pub(super) polled_global: bool,
     pub(super) touched_host: bool,
     pub(super) output: Vec<u8>,
     pub(super) plans: Box<[Plan<'a>; PLANS]>,
     pub(super) recent_mapping: Option<&'a Mapping>,
     pub(super) async_copies: AsyncCopies,
-    /// In strict mode.
-    pub(super) checker: Option<Checker>,
+    /// The launch's or the worker's, lent to the block while it runs.
+    pub(super) observers: Observers,
+    /// A buffer for the observers' events.
+    pub(super) pieces: Vec<Piece>,
     /// While blocks run in parallel.
     pub(super) footprint: Option<Footprint<'a>>,
 }
 
 impl<'a> Block<'a> {
-    pub(super) fn new(grid: &'a Grid, memory: &'a Memory, options: &'a Options) -> Self {
+    pub(super) fn new(
+        grid: &'a Grid,
+        memory: &'a Memory,
+        options: &'a Options,
+        slot: usize,
+    ) -> Self {
         let program = &*grid.program;
         let sizes = [grid.dynamic_shared_bytes]
             .into_iter()
@@ -79,7 +96,8 @@ impl<'a> Block<'a> {
             program,
             memory,
             options,
-            index: [0; 3],
+            number: 0,
+            slot,
             registers: Registers::new(grid),
             shared: vec![0; shared_bytes / 4],
             shared_regions,
@@ -94,21 +112,24 @@ impl<'a> Block<'a> {
             barriers: Default::default(),
             steps: 0,
             spin_score: 0,
+            polls: 0,
+            last_yields: FxHashMap::default(),
             polled_global: false,
             touched_host: false,
             output: Vec::new(),
             plans: Box::default(),
             recent_mapping: None,
             async_copies: AsyncCopies::default(),
-            checker: options.strict.then(|| Checker::new(shared_bytes, width)),
+            observers: Vec::new(),
+            pieces: Vec::new(),
             footprint: None,
         }
     }
 
     /// Starts the `linear`th block of the grid.
     pub(super) fn start(&mut self, linear: u64) {
-        self.index = coordinates(linear, self.grid.dim);
-        self.registers.reset(self.index);
+        self.number = linear;
+        self.registers.reset(coordinates(linear, self.grid.dim));
         self.shared.fill(GARBAGE);
         self.local.clear();
         self.local_bytes = 0;
@@ -122,9 +143,10 @@ impl<'a> Block<'a> {
         self.deferred.clear();
         self.parked.clear();
         self.barriers.iter_mut().for_each(Barrier::reset);
-        (self.steps, self.spin_score, self.polled_global) = (0, 0, false);
+        (self.steps, self.spin_score, self.polls, self.polled_global) = (0, 0, 0, false);
+        self.last_yields.clear();
         self.async_copies.clear();
-        self.checker.iter_mut().for_each(Checker::reset);
+        self.notify(|observer, view| observer.block_started(view));
     }
 
     pub(super) fn grow_local(&mut self, bytes: u32) {
@@ -133,43 +155,24 @@ impl<'a> Block<'a> {
             .resize(self.local_bytes.div_ceil(4) as usize * self.width, GARBAGE);
     }
 
-    pub(super) fn thread_index(&self, thread: usize) -> [u32; 3] {
-        coordinates(thread as u64, self.grid.block_dim)
-    }
-
-    /// The PTX lines of a thread's instruction, and of the calls that led to it.
-    pub(super) fn call_stack(&self, thread: usize, line: u32) -> Vec<u32> {
-        let program = self.program;
-        let innermost = (line, self.registers.get(program.stack_pointer, thread));
-        let caller = |&(line, frame): &(u32, u64)| {
-            let word = (frame as usize / 4)
-                .checked_mul(self.width)?
-                .checked_add(thread)?;
-            let site = self
-                .local
-                .get(word)
-                .filter(|_| !program.lines.contains(&line))?;
-            let block = program.tables[RETURN_SITES as usize].get(*site as usize)?;
-            let pop = program.blocks.get(*block as usize)?.ops.first()?;
-            Some((
-                pop.line,
-                frame.checked_sub(self.registers.get(pop.sources[1], thread))?,
-            ))
-        };
-        let frames = std::iter::successors(Some(innermost), caller).take(source::DEPTH);
-        frames.map(|(line, _)| line).collect()
+    #[inline(always)]
+    pub(super) fn view(&self) -> BlockView<'_> {
+        BlockView {
+            grid: self.grid,
+            block: self.number,
+            slot: self.slot,
+            launched: &self.launched,
+            registers: &self.registers,
+            shared: &self.shared,
+            shared_regions: &self.shared_regions,
+            local: &self.local,
+            width: self.width,
+        }
     }
 
     #[cold]
     pub(super) fn fault<T>(&self, thread: usize, line: u32, kind: FaultKind) -> Step<T> {
-        Err(Stop::Fault(Box::new(Fault {
-            kernel: self.program.name.clone(),
-            block: self.index,
-            thread: self.thread_index(thread),
-            line,
-            kind,
-            stack: self.program.sources.stack(&self.call_stack(thread, line)),
-        })))
+        Err(Stop::Fault(self.view().fault(thread, line, kind)))
     }
 
     /// Call before anything whose effect depends on the order of blocks.

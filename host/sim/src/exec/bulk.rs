@@ -11,9 +11,10 @@ use super::access::resolve;
 use super::block::Block;
 use super::cells::{self, Move};
 use super::mask::{Active, Mask};
+use super::observer::StateSpace;
 use super::offsets::{self, HALF, Offsets};
 use super::schedule::IDLE_POLL;
-use crate::memory::Backing;
+use crate::memory::{Backing, Mapping};
 use crate::ops::rows::{LANES, ones};
 use crate::program::{Op, PLANS, Transfer};
 use crate::{RegionKind, Space};
@@ -39,7 +40,9 @@ pub(super) struct Plan<'a> {
     read_only: bool,
     /// The constant that the offsets include.
     included: i32,
-    offsets: Offsets,
+    pub(super) offsets: Offsets,
+    /// For global memory.
+    mapping: Option<&'a Mapping>,
 }
 
 impl<'a> Plan<'a> {
@@ -66,14 +69,23 @@ impl<'a> Plan<'a> {
 impl<'a> Block<'a> {
     #[inline(never)]
     pub(super) fn load(&mut self, op: &Op, transfer: Transfer, active: Active<'_>) -> Step {
-        if transfer.class.polls() {
+        if transfer.semantics.order.polls() {
             self.spin_score = self.spin_score.saturating_add(IDLE_POLL);
         }
         let Some((view, shift)) = self.prepare(op, transfer, false, active.mask) else {
             return self.transfer_each(op, transfer, false, active);
         };
+        if self.is_observed() {
+            self.observe_warps(
+                op,
+                transfer,
+                self.origin(view, transfer),
+                shift,
+                active.mask,
+            )?;
+        }
         if let (View::Global(words), 0) = (view, transfer.element) {
-            self.record_poll(transfer.class, false);
+            self.record_poll(transfer.semantics, false);
             self.track_global(words, shift, transfer, false, active.mask)?;
         }
         let offsets = &self.plans[usize::from(transfer.plan) % PLANS].offsets;
@@ -98,6 +110,15 @@ impl<'a> Block<'a> {
         let Some((view, shift)) = self.prepare(op, transfer, true, active.mask) else {
             return self.transfer_each(op, transfer, true, active);
         };
+        if self.is_observed() {
+            self.observe_warps(
+                op,
+                transfer,
+                self.origin(view, transfer),
+                shift,
+                active.mask,
+            )?;
+        }
         if let (View::Global(words), 0) = (view, transfer.element) {
             if self
                 .buffer_store(op, words, shift, transfer, active.mask)
@@ -142,6 +163,15 @@ impl<'a> Block<'a> {
         self.plans[plan].check(transfer, write)
     }
 
+    /// The space of a planned access, and the address there that its offsets count from.
+    fn origin(&self, view: View<'a>, transfer: Transfer) -> (StateSpace<'a>, u64) {
+        match (view, self.plans[usize::from(transfer.plan) % PLANS].mapping) {
+            (View::Global(_), Some(mapping)) => (StateSpace::Global(mapping), mapping.region.base),
+            (View::Shared(first), _) => (StateSpace::Shared, 4 * first as u64),
+            _ => (StateSpace::Local, 0),
+        }
+    }
+
     /// While blocks run in parallel, buffers a store in which whole warps write one run of words.
     #[inline(always)]
     fn buffer_store(
@@ -183,9 +213,6 @@ impl<'a> Block<'a> {
 
     #[inline(never)]
     fn plan(&mut self, op: &Op, transfer: Transfer, mask: &Mask) -> Option<View<'a>> {
-        if self.checker.is_some() {
-            return None;
-        }
         let base = self.registers.column(op.sources[0]);
         let leading = base.get(&self.registers.files, mask.leader());
         let address = leading.wrapping_add_signed(transfer.offset.into());
@@ -206,6 +233,7 @@ impl<'a> Block<'a> {
                 let (Backing::Device(words), region) = (&mapping.backing, mapping.region) else {
                     return None;
                 };
+                self.plans[usize::from(transfer.plan) % PLANS].mapping = Some(mapping);
                 read_only = region.kind == RegionKind::Const;
                 (View::Global(words.cells()), region.base, region.bytes)
             }

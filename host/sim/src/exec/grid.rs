@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::block::Block;
+use super::observer::Observers;
 use super::schedule::Progress;
 use super::{Stop, parallel};
 use crate::memory::Memory;
@@ -96,53 +97,83 @@ impl Grid {
     }
 }
 
+/// A block that has started.
+struct Resident<'a> {
+    block: Box<Block<'a>>,
+    /// Its step limit, and the launch's steps when that was set: at the last finish of any block.
+    limit: (u64, u64),
+}
+
 /// Runs the blocks in order, or in parallel where that is found to give the same result.
-pub(crate) fn run(grid: &Grid, memory: &Memory, options: &Options) -> Outcome {
+pub(crate) fn run(
+    grid: &Grid,
+    memory: &Memory,
+    options: &Options,
+    observers: &mut Observers,
+) -> Outcome {
     let mut outcome = Outcome::default();
-    let done = parallel::run(grid, memory, options, &mut outcome.steps);
+    let done = parallel::run(grid, memory, options, observers, &mut outcome.steps);
     let mut unstarted = done..grid.blocks();
 
     // A block that spins is set aside, so that the one it waits for can run.
-    let mut waiting: VecDeque<Box<Block<'_>>> = VecDeque::new();
-    let mut spare = None;
+    let mut waiting: VecDeque<Resident<'_>> = VecDeque::new();
+    let mut spare = Vec::new();
     let mut steps_at_last_finish = outcome.steps;
     let mut resume_next = false;
     loop {
         let may_start = waiting.is_empty() || !resume_next && waiting.len() < grid.resident_blocks;
-        let mut block = match may_start.then(|| unstarted.next()).flatten() {
-            Some(index) => {
-                let mut block = spare
-                    .take()
-                    .unwrap_or_else(|| Box::new(Block::new(grid, memory, options)));
-                block.start(index);
-                resume_next = true;
-                block
+        let next = may_start.then(|| unstarted.next()).flatten();
+        resume_next = next.is_some();
+        let resident = match next {
+            Some(_) => {
+                let new = || Box::new(Block::new(grid, memory, options, waiting.len()));
+                let (block, limit) = (spare.pop().unwrap_or_else(new), options.step_limit);
+                Some(Resident {
+                    block,
+                    limit: (limit, steps_at_last_finish),
+                })
             }
-            None => match waiting.pop_front() {
-                Some(block) => {
-                    resume_next = false;
-                    block
-                }
-                None => return outcome,
-            },
+            None => waiting.pop_front(),
         };
-        let before = block.steps;
-        let allowance = options
-            .step_limit
-            .saturating_sub(outcome.steps - steps_at_last_finish);
+        let Some(Resident {
+            mut block,
+            mut limit,
+        }) = resident
+        else {
+            return outcome;
+        };
+        if limit.1 != steps_at_last_finish {
+            limit = (
+                block.steps.saturating_add(options.step_limit),
+                steps_at_last_finish,
+            );
+        }
         std::mem::swap(&mut block.output, &mut outcome.output);
-        let progress = block.run(allowance);
+        std::mem::swap(&mut block.observers, observers);
+        next.into_iter().for_each(|index| block.start(index));
+        // Blocks that each have a long loop of polls can pass the limit together and still end. So
+        // from then on one runs alone, and only its own steps can make the launch endless.
+        let runs_alone = outcome.steps - steps_at_last_finish > options.step_limit;
+        let before = block.steps;
+        let mut progress = block.run(limit.0);
+        while runs_alone && matches!(progress, Ok(Progress::Waiting)) {
+            progress = block.run(limit.0);
+        }
+        std::mem::swap(&mut block.observers, observers);
         std::mem::swap(&mut block.output, &mut outcome.output);
         outcome.steps += block.steps - before;
         outcome.touched_host |= block.touched_host;
         match progress {
-            Ok(Progress::Finished) => (spare, steps_at_last_finish) = (Some(block), outcome.steps),
-            Ok(Progress::Waiting) | Err(Stop::Serialize) => waiting.push_back(block),
+            Ok(Progress::Finished) => {
+                steps_at_last_finish = outcome.steps;
+                spare.push(block);
+            }
+            Ok(Progress::Waiting) | Err(Stop::Serialize) => {
+                waiting.push_back(Resident { block, limit })
+            }
             Err(Stop::Fault(fault)) => {
-                return Outcome {
-                    fault: Some(*fault),
-                    ..outcome
-                };
+                outcome.fault = Some(*fault);
+                return outcome;
             }
         }
     }

@@ -2,17 +2,17 @@
 
 use crate::ops::rows::{LANES, ones};
 
-pub(super) const WARPS: usize = 32;
+pub(crate) const WARPS: usize = 32;
 
 #[derive(Clone, Default, PartialEq)]
-pub(super) struct Mask {
+pub(crate) struct Mask {
     /// A bit for each warp that has any lane in the set.
-    pub(super) warps: u32,
-    pub(super) lanes: [u32; WARPS],
+    pub(crate) warps: u32,
+    pub(crate) lanes: [u32; WARPS],
 }
 
 impl Mask {
-    pub(super) fn first(threads: usize) -> Self {
+    pub(crate) fn first(threads: usize) -> Self {
         let mut mask = Self::default();
         for warp in 0..threads.div_ceil(LANES) {
             mask.add(
@@ -23,29 +23,29 @@ impl Mask {
         mask
     }
 
-    pub(super) fn of_warp(warp: usize, lanes: u32) -> Self {
+    pub(crate) fn of_warp(warp: usize, lanes: u32) -> Self {
         let mut mask = Self::default();
         mask.add(warp, lanes);
         mask
     }
 
-    pub(super) fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.warps == 0
     }
 
     #[inline(always)]
-    pub(super) fn add(&mut self, warp: usize, lanes: u32) {
+    pub(crate) fn add(&mut self, warp: usize, lanes: u32) {
         self.lanes[warp] |= lanes;
         self.warps |= u32::from(lanes != 0) << warp;
     }
 
     #[inline(always)]
-    pub(super) fn remove(&mut self, warp: usize, lanes: u32) {
+    pub(crate) fn remove(&mut self, warp: usize, lanes: u32) {
         self.lanes[warp] &= !lanes;
         self.warps &= !(u32::from(self.lanes[warp] == 0) << warp);
     }
 
-    pub(super) fn add_all(&mut self, other: &Self) {
+    pub(crate) fn add_all(&mut self, other: &Self) {
         self.warps |= other.warps;
         self.lanes
             .iter_mut()
@@ -53,26 +53,26 @@ impl Mask {
             .for_each(|(lanes, other)| *lanes |= other);
     }
 
-    pub(super) fn remove_all(&mut self, other: &Self) {
+    pub(crate) fn remove_all(&mut self, other: &Self) {
         ones(other.warps).for_each(|warp| self.remove(warp, other.lanes[warp]));
     }
 
-    pub(super) fn contains(&self, thread: usize) -> bool {
+    pub(crate) fn contains(&self, thread: usize) -> bool {
         self.lanes[thread / LANES] >> (thread % LANES) & 1 == 1
     }
 
     /// The lanes that are in the set in any warp.
-    pub(super) fn any_warp(&self) -> u32 {
+    pub(crate) fn any_warp(&self) -> u32 {
         self.lanes.iter().fold(0, |all, lanes| all | lanes)
     }
 
-    pub(super) fn threads(&self) -> impl Iterator<Item = usize> {
+    pub(crate) fn threads(&self) -> impl Iterator<Item = usize> {
         ones(self.warps)
             .flat_map(|warp| ones(self.lanes[warp]).map(move |lane| warp * LANES + lane))
     }
 
     /// The lowest thread, or 0.
-    pub(super) fn leader(&self) -> usize {
+    pub(crate) fn leader(&self) -> usize {
         let warp = self.warps.trailing_zeros() as usize % WARPS;
         warp * LANES + self.lanes[warp].trailing_zeros() as usize % LANES
     }

@@ -4,8 +4,9 @@ use super::Step;
 use super::access::Accessor;
 use super::block::Block;
 use super::mask::Active;
+use super::observer::{BarrierEvent, Effect};
 use super::schedule::IDLE_POLL;
-use crate::program::{Class, MBARRIER_COUNT_BITS, MbarrierOp, Op, Transfer};
+use crate::program::{MBARRIER_COUNT_BITS, MbarrierOp, Op, Semantics, Transfer};
 use crate::{Access, FaultKind, Space};
 
 const MOST: u64 = (1 << MBARRIER_COUNT_BITS) - 1;
@@ -51,21 +52,21 @@ impl Block<'_> {
     ) -> Step {
         let mut idle = false;
         self.each_thread(op, active, &mut |block, thread, [base, b, c, _]| {
-            let who = Accessor::new(thread, op.line, Class::Atomic);
+            let who = Accessor::new(thread, op.line, transfer.semantics);
             let word = block.whole_access(op, base, transfer, false);
             if word.space != Space::Shared {
                 return block.fault(thread, op.line, FaultKind::WrongSpace { access: word });
             }
-            // Counted for each thread, so that an endless wait soon reaches the step limit.
-            block.steps += 1;
+            block.polls += 1;
             match action {
                 MbarrierOp::Init => block.initialise(who, word, b).map(|()| 0),
                 MbarrierOp::Arrive { leaves } => block.arrive(who, word, b, c, leaves),
                 MbarrierOp::Test => {
-                    let ended = (block.read(who, word)? ^ b) & 1;
+                    let ended = (block.read(who, word, Effect::Read)? ^ b) & 1;
                     idle |= ended == 0;
-                    if let Some(order) = block.order().filter(|_| ended == 1) {
-                        order.thread_sees_phase_end(word.address, thread);
+                    if ended == 1 {
+                        let address = word.address;
+                        block.notify_barrier(BarrierEvent::MbarrierWait { address, thread });
                     }
                     Ok(ended)
                 }
@@ -86,8 +87,13 @@ impl Block<'_> {
             expected: count,
             bytes: 0,
         };
-        let who = Accessor::new(who.thread, who.line, Class::Plain);
-        self.write(who, word.as_write(), state.pack())
+        let who = Accessor::new(who.thread, who.line, Semantics::WEAK);
+        self.write(
+            who,
+            word.as_write(),
+            state.pack(),
+            Effect::Write(state.pack()),
+        )
     }
 
     /// Returns the word as it was.
@@ -99,7 +105,8 @@ impl Block<'_> {
         bytes: u64,
         leaves: bool,
     ) -> Step<u64> {
-        let old = self.read(who, word)?;
+        let location = self.begin(who, word.as_write(), Effect::UPDATE)?;
+        let old = self.peek(who.thread, location, 8);
         let mut state = State::unpack(old);
         let Some(pending) = state.pending.checked_sub(count) else {
             let reason = format!(
@@ -116,10 +123,13 @@ impl Block<'_> {
         if ends_phase {
             (state.phase, state.pending) = (state.phase ^ 1, state.expected);
         }
-        self.write(who, word.as_write(), state.pack())?;
-        if let Some(order) = self.order() {
-            order.thread_arrives(word.address, who.thread, ends_phase);
-        }
+        self.poke(who.thread, location, 8, state.pack());
+        let (address, thread) = (word.address, who.thread);
+        self.notify_barrier(BarrierEvent::MbarrierArrive {
+            address,
+            thread,
+            ends_phase,
+        });
         Ok(old)
     }
 }

@@ -10,22 +10,29 @@ mod barrier;
 mod block;
 mod bulk;
 mod cells;
+mod events;
 mod footprint;
 mod grid;
 mod mask;
 mod mbarrier;
+mod observer;
 mod offsets;
 mod operations;
-mod order;
 mod parallel;
+mod pieces;
 mod printf;
 mod registers;
 mod schedule;
-mod strict;
 mod system;
+mod view;
 mod warp;
 
 pub(crate) use grid::{Grid, run};
+pub(crate) use mask::{Mask, WARPS};
+pub(crate) use observer::*;
+pub(crate) use pieces::{Piece, SEGMENT_BYTES, Threads, low_bits};
+pub(crate) use view::BlockView;
+pub(crate) use warp::shuffle_source;
 
 use crate::Fault;
 

@@ -17,7 +17,7 @@ impl Block<'_> {
     pub(super) fn execute(&mut self, ops: &[Op], active: Active<'_>) -> Step {
         for op in ops {
             match op.kind {
-                Kind::Lanes(function) => self.lanes(function, op, active),
+                Kind::Lanes(function, _) => self.lanes(function, op, active),
                 Kind::Move if self.registers.needs_blend(op.dest, active) => {
                     self.registers
                         .blend(op.dest, self.registers.place(op.sources[0]), active.mask);
@@ -29,7 +29,7 @@ impl Block<'_> {
                 ),
                 Kind::Load(transfer) => self.load(op, transfer, active)?,
                 Kind::Store(transfer) => self.store(op, transfer, active)?,
-                Kind::Scalar(function, mode) => self.scalar(function, mode, op, active),
+                Kind::Scalar(function, mode, _) => self.scalar(function, mode, op, active),
                 _ => self.uncommon(op, active)?,
             }
         }
@@ -127,6 +127,7 @@ impl Block<'_> {
             }
             Kind::CompareAndSwap128(transfer) => self.compare_and_swap_128(op, transfer, active),
             Kind::Mbarrier(transfer, action) => self.mbarrier(op, transfer, action, active),
+            Kind::Fence(_) => Ok(()),
             Kind::GrowStack => {
                 let top = self.registers.column(op.sources[0]);
                 let deepest = active

@@ -15,6 +15,7 @@ use std::time::{Duration, Instant};
 use super::Grid;
 use super::block::Block;
 use super::footprint::{Batch, Footprint, Resolution};
+use super::observer::Observers;
 use super::schedule::Progress;
 use crate::Options;
 use crate::memory::Memory;
@@ -53,9 +54,15 @@ fn worker_count(grid: &Grid, available: usize) -> usize {
 }
 
 /// Returns how many of the first blocks have been run, and adds their steps to `steps`.
-pub(super) fn run(grid: &Grid, memory: &Memory, options: &Options, steps: &mut u64) -> u64 {
+pub(super) fn run(
+    grid: &Grid,
+    memory: &Memory,
+    options: &Options,
+    observers: &mut Observers,
+    steps: &mut u64,
+) -> u64 {
     let count = worker_count(grid, memory.pool.size);
-    if count == 1 {
+    if count == 1 || observers.iter().any(|observer| observer.fork().is_none()) {
         return 0;
     }
     let batch = Batch::default();
@@ -69,12 +76,14 @@ pub(super) fn run(grid: &Grid, memory: &Memory, options: &Options, steps: &mut u
         next: 0.into(),
         state: Mutex::new(LaunchState {
             footprints: Vec::from_iter((0..count).map(|_| Some(Footprint::new(&batch)))),
+            observers: std::mem::take(observers),
             ..LaunchState::default()
         }),
         resolved: Condvar::new(),
     };
     memory.pool.run(count, || shared.work());
-    let state = lock(&shared.state);
+    let mut state = lock(&shared.state);
+    *observers = std::mem::take(&mut state.observers);
     *steps += state.steps;
     state.done
 }
@@ -104,6 +113,9 @@ struct LaunchState<'a> {
     steps: u64,
     batch_steps: u64,
     is_over: bool,
+    observers: Observers,
+    /// The workers' forks of them in this batch.
+    forks: Vec<Observers>,
 }
 
 /// Ends the launch when a worker returns or panics, so that no other waits for it.
@@ -120,17 +132,17 @@ impl<'a> Workers<'a> {
     fn work(&self) {
         let (_finish, worker) = (FinishOnDrop(self), self.started.fetch_add(1, Relaxed));
         // Made and dropped by the thread that uses it, so that it shares no cache line with another.
-        let mut block = Block::new(self.grid, self.memory, self.options);
+        let mut block = Block::new(self.grid, self.memory, self.options, 0);
         let mut cost = ClaimCost::default();
-        while let Some(footprint) = self.join(worker) {
-            block.footprint = Some(footprint);
+        while let Some((footprint, forks)) = self.join(worker) {
+            (block.footprint, block.observers) = (Some(footprint), forks);
             let steps = self.run_blocks(&mut block, &mut cost);
-            self.leave(worker, block.footprint.take(), steps);
+            self.leave(worker, &mut block, steps);
         }
     }
 
     /// Waits for the next batch and flushes the buffered stores. Returns `None` if the launch is over.
-    fn join(&self, worker: usize) -> Option<Footprint<'a>> {
+    fn join(&self, worker: usize) -> Option<(Footprint<'a>, Observers)> {
         let start = Instant::now();
         while self.batch.is_ending() && start.elapsed() < SPIN_TIME {
             std::thread::yield_now();
@@ -146,18 +158,20 @@ impl<'a> Workers<'a> {
         let state = self.resolved.wait_while(lock(&self.state), must_wait);
         let mut state = state.unwrap_or_else(PoisonError::into_inner);
         let (mut footprint, is_over) = (state.footprints[worker].take()?, state.is_over);
+        let forks = Vec::from_iter(state.observers.iter().filter_map(|one| one.fork()));
         drop(state);
         footprint.flush();
         if is_over {
             return None;
         }
         footprint.coarse = !self.grid.program.interleaved.load(Relaxed);
-        Some(footprint)
+        Some((footprint, forks))
     }
 
     /// Ends the batch. The last worker to leave commits it or rolls it back.
-    fn leave(&self, worker: usize, footprint: Option<Footprint<'a>>, steps: Option<u64>) {
-        let state = &mut *lock(&self.state);
+    fn leave(&self, worker: usize, block: &mut Block<'a>, steps: Option<u64>) {
+        let (state, footprint) = (&mut *lock(&self.state), block.footprint.take());
+        state.forks.push(std::mem::take(&mut block.observers));
         let coarse = footprint.as_ref().is_some_and(|footprint| footprint.coarse);
         state.footprints[worker] = footprint;
         state.batch_steps += steps.unwrap_or(0);
@@ -169,10 +183,15 @@ impl<'a> Workers<'a> {
         };
 
         let (program, steps) = (&self.grid.program, std::mem::take(&mut state.batch_steps));
+        let forks = std::mem::take(&mut state.forks);
         match self.batch.resolve(&mut footprints) {
             Resolution::Committed => {
                 state.done = self.next.load(Relaxed).min(self.grid.blocks());
                 state.steps += steps;
+                for forks in forks {
+                    let pairs = state.observers.iter_mut().zip(forks);
+                    pairs.for_each(|(observer, fork)| observer.merge(fork));
+                }
                 state.is_over |= state.done == self.grid.blocks();
             }
             Resolution::Untracked => {}

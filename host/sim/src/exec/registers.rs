@@ -3,6 +3,10 @@
 //! A register has a row for each warp, and one more for a value that is the same in all warps.
 //! An operation on such values is computed once, which covers most loop counters and addresses.
 
+use std::hash::Hasher;
+
+use rustc_hash::FxHasher;
+
 use super::Grid;
 use super::mask::{Active, Mask};
 use crate::ops::rows::{Files, LANES, Place, Row, Word, each_lane, ones, vectorised};
@@ -18,7 +22,7 @@ struct Slot {
     temporary: bool,
 }
 
-pub(super) struct Registers {
+pub(crate) struct Registers {
     pub(super) files: Files,
     slots: Vec<Slot>,
     initial: Vec<Slot>,
@@ -133,7 +137,7 @@ impl Registers {
     }
 
     #[inline(always)]
-    pub(super) fn is_wide(&self, reg: Reg) -> bool {
+    pub(crate) fn is_wide(&self, reg: Reg) -> bool {
         self.slots[reg.index()].wide
     }
 
@@ -147,8 +151,17 @@ impl Registers {
     }
 
     #[inline]
-    pub(super) fn get(&self, reg: Reg, thread: usize) -> u64 {
+    pub(crate) fn get(&self, reg: Reg, thread: usize) -> u64 {
         self.column(reg).get(&self.files, thread)
+    }
+
+    /// A hash of what a thread keeps from one basic block to the next.
+    pub(super) fn hash_variables(&self, thread: usize) -> u64 {
+        let mut hasher = FxHasher::default();
+        for (reg, _) in (0..).zip(&self.slots).filter(|(_, slot)| !slot.temporary) {
+            hasher.write_u64(self.get(Reg(reg), thread));
+        }
+        hasher.finish()
     }
 
     /// Prepares to write the active threads of `dest`. The result may be computed for just one

@@ -28,14 +28,14 @@ pub(super) enum Progress {
 }
 
 impl Block<'_> {
-    /// Runs for at most `allowance` more steps.
-    pub(super) fn run(&mut self, allowance: u64) -> Step<Progress> {
-        let limit = self.steps.saturating_add(allowance);
+    /// Runs until it finishes or yields. It faults when its steps pass `limit`.
+    pub(super) fn run(&mut self, limit: u64) -> Step<Progress> {
         loop {
             while let Some(group) = self.ready.pop() {
                 self.run_group(group, limit)?;
             }
             if self.live.is_empty() {
+                self.notify(|observer, view| observer.block_finished(view));
                 return Ok(Progress::Finished);
             }
             // Threads that have exited since may have been all that the others waited for.
@@ -102,7 +102,10 @@ impl Block<'_> {
                 },
                 &block.end,
             );
-            self.execute(&block.ops, active)?;
+            match self.is_observed() {
+                true => self.execute_observed(at, active)?,
+                false => self.execute(&block.ops, active)?,
+            }
             self.steps += (block.ops.len() as u64 + 1) * u64::from(mask.warps.count_ones());
             if self.steps > check_at {
                 self.check_limits(limit, mask.leader(), end.line)?;
@@ -132,8 +135,7 @@ impl Block<'_> {
                 }
             };
             if next <= at && self.spin_score > SPIN_THRESHOLD {
-                self.spin_score = 0;
-                self.deferred.push(Group { at: next, mask });
+                self.defer(Group { at: next, mask });
                 return Ok(());
             }
             if self
@@ -148,16 +150,26 @@ impl Block<'_> {
         }
     }
 
+    /// Sets spinning threads aside. If their registers have not changed since the last time, their
+    /// loop counts nothing. Each thread's polls are then steps, so a stuck lock soon reaches the limit.
+    #[cold]
+    fn defer(&mut self, group: Group) {
+        let (polls, leader) = (std::mem::take(&mut self.polls), group.mask.leader());
+        if polls > 0 {
+            let hash = self.registers.hash_variables(leader);
+            if self.last_yields.insert((group.at, leader), hash) == Some(hash) {
+                self.steps += polls;
+            }
+        }
+        self.spin_score = 0;
+        self.deferred.push(group);
+    }
+
     #[cold]
     fn check_limits(&self, limit: u64, thread: usize, line: u32) -> Step {
         if self.steps > limit {
-            return self.fault(
-                thread,
-                line,
-                FaultKind::StepLimit {
-                    limit: self.options.step_limit,
-                },
-            );
+            let limit = self.options.step_limit;
+            return self.fault(thread, line, FaultKind::StepLimit { limit });
         }
         match &self.footprint {
             Some(footprint) if footprint.is_aborted() => Err(Stop::Serialize),

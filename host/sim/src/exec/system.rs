@@ -2,8 +2,9 @@
 
 use super::access::Accessor;
 use super::block::Block;
+use super::observer::Effect;
 use super::{Step, Stop, printf};
-use crate::program::{Class, Kind};
+use crate::program::{Kind, Semantics};
 use crate::{Access, FaultKind, limits};
 
 /// The longest string that is read from a kernel's memory.
@@ -26,15 +27,21 @@ impl printf::Arguments for Arguments<'_, '_> {
             .checked_next_multiple_of(bytes.into())
             .unwrap_or(0);
         self.next = address.wrapping_add(bytes.into());
-        self.block
-            .read(self.who, Access::new(None, address, bytes, false))
+        self.block.read(
+            self.who,
+            Access::new(None, address, bytes, false),
+            Effect::Read,
+        )
     }
 
     fn string(&mut self, address: u64, most: usize) -> Step<Vec<u8>> {
         let mut text = Vec::new();
         while text.len() < most.min(STRING_BYTES) {
             let at = address.wrapping_add(text.len() as u64);
-            match self.block.read(self.who, Access::new(None, at, 1, false))? {
+            match self
+                .block
+                .read(self.who, Access::new(None, at, 1, false), Effect::Read)?
+            {
                 0 => break,
                 byte => text.push(byte as u8),
             }
@@ -55,14 +62,20 @@ impl Block<'_> {
         use printf::Arguments as _;
         self.require_serial()?;
         let (heap, [first, second, third, fourth]) = (self.memory.heap.as_ref(), operands);
-        let who = Accessor::new(thread, line, Class::Plain);
+        let who = Accessor::new(thread, line, Semantics::WEAK);
         let mut arguments = Arguments {
             block: self,
             who,
             next: second,
         };
         match kind {
-            Kind::Malloc => Ok(heap.and_then(|heap| heap.allocate(first)).unwrap_or(0)),
+            Kind::Malloc => {
+                let address = heap.and_then(|heap| heap.allocate(first)).unwrap_or(0);
+                if let Some(heap) = self.mapping(address) {
+                    self.notify(|observer, _| observer.allocated(heap, address..address + first));
+                }
+                Ok(address)
+            }
             Kind::Free if first == 0 || heap.is_some_and(|heap| heap.free(first)) => Ok(0),
             Kind::Free => self.fault(thread, line, FaultKind::InvalidFree { address: first }),
             Kind::Print if first == 0 => Ok(u32::MAX.into()),

@@ -19,9 +19,10 @@ impl<'a> Block<'a> {
         if !is_converged(&self.registers.files, members, active.mask, &self.live) {
             return self.park(at, end, active.mask).map(|()| false);
         }
-        if let Some(order) = self.order().filter(|_| op == WarpOp::Sync) {
-            ones(active.mask.warps)
-                .for_each(|warp| order.lanes_meet(warp, active.mask.lanes[warp]));
+        if self.is_observed() {
+            for warp in ones(active.mask.warps) {
+                self.observe_warp_op(op, warp, &[(active.mask.lanes[warp], end)]);
+            }
         }
         // The predicate comes first, because the value may replace an operand.
         for (dest, predicate) in [(end.dests[1], true), (end.dests[0], false)] {
@@ -47,11 +48,9 @@ impl<'a> Block<'a> {
             .threads()
             .find(|thread| members(*thread) >> (thread % LANES) & 1 == 0)
         {
-            let reason = format!(
-                "the member mask {:#x} leaves out the thread that uses it",
-                members(thread)
-            );
-            return self.fault(thread, end.line, FaultKind::Barrier { reason });
+            let (mask, lane) = (members(thread) as u32, thread % LANES);
+            let reason = format!("it leaves out the thread that uses it, which is lane {lane}");
+            return self.fault(thread, end.line, FaultKind::WarpMask { mask, reason });
         }
         self.parked.push(Group {
             at,
@@ -112,8 +111,13 @@ impl<'a> Block<'a> {
         operands: [&Lanes; 3],
         parked: &mut [Group],
     ) {
-        if let Some(order) = self.order().filter(|_| op == WarpOp::Sync) {
-            order.lanes_meet(warp, present);
+        if self.is_observed() {
+            let end_of = |group: &Group| &self.program.blocks[group.at as usize].end;
+            let groups = parked
+                .iter()
+                .map(|group| (group.mask.lanes[warp] & present, end_of(group)));
+            let groups = Vec::from_iter(groups.filter(|(lanes, _)| *lanes != 0));
+            self.observe_warp_op(op, warp, &groups);
         }
         let results = [false, true].map(|predicate| evaluate(op, predicate, present, operands));
         for group in parked
@@ -158,7 +162,7 @@ vectorised! {
 vectorised! {
     fn evaluate_warps(op: WarpOp, predicate: bool, files: &mut Files, [a, b, c]: [Place; 3], dest: Place, mask: &Mask) {
         let row = |files: &Files, place: Place, warp| files.narrow[place.at(warp)].0;
-        let shared_sources = (is_shuffle(op) && !predicate && b.step | c.step == 0)
+        let shared_sources = (op.is_shuffle() && !predicate && b.step | c.step == 0)
             .then(|| shuffle_sources(op, &row(files, b, 0), &row(files, c, 0)).0);
         for warp in ones(mask.warps) {
             let (present, values) = (mask.lanes[warp], row(files, a, warp));
@@ -177,36 +181,31 @@ vectorised! {
     }
 }
 
+/// The lane that a lane reads, and whether the one that it asked for was in range.
 #[inline(always)]
-fn is_shuffle(op: WarpOp) -> bool {
-    use WarpOp::*;
-    matches!(
-        op,
-        ShuffleUp | ShuffleDown | ShuffleButterfly | ShuffleIndex
-    )
+pub(crate) fn shuffle_source(op: WarpOp, lane: usize, b: u32, c: u32) -> (u32, bool) {
+    let (lane, b, c) = (lane as i32, b as i32 & 31, c as i32);
+    let segment = c >> 8 & 31;
+    let bound = lane & segment | c & 31 & !segment;
+    let source = match op {
+        WarpOp::ShuffleUp => lane.wrapping_sub(b),
+        WarpOp::ShuffleDown => lane.wrapping_add(b),
+        WarpOp::ShuffleButterfly => lane ^ b,
+        _ => lane & segment | b & !segment,
+    };
+    let in_range = match op {
+        WarpOp::ShuffleUp => source >= bound,
+        _ => source <= bound,
+    };
+    ((if in_range { source } else { lane }) as u32, in_range)
 }
 
-/// The lane that each lane reads, and whether the one that it asked for was in range.
 #[inline(always)]
 fn shuffle_sources(op: WarpOp, b: &Lanes, c: &Lanes) -> (Lanes, Lanes) {
     let (mut sources, mut in_range) = ([0; LANES], [0; LANES]);
-    for index in 0..LANES {
-        let (lane, b, c) = (index as i32, b[index] as i32 & 31, c[index] as i32);
-        let segment = c >> 8 & 31;
-        let bound = lane & segment | c & 31 & !segment;
-        let source = match op {
-            WarpOp::ShuffleUp => lane.wrapping_sub(b),
-            WarpOp::ShuffleDown => lane.wrapping_add(b),
-            WarpOp::ShuffleButterfly => lane ^ b,
-            _ => lane & segment | b & !segment,
-        };
-        let valid = if op == WarpOp::ShuffleUp {
-            source >= bound
-        } else {
-            source <= bound
-        };
-        (sources[index], in_range[index]) =
-            ((if valid { source } else { lane }) as u32, valid.into());
+    for lane in 0..LANES {
+        let (source, valid) = shuffle_source(op, lane, b[lane], c[lane]);
+        (sources[lane], in_range[lane]) = (source, valid.into());
     }
     (sources, in_range)
 }

@@ -2,10 +2,12 @@
 
 use super::function::Symbol;
 use super::instruction::Decoder;
-use super::memory::{ORDERINGS, SCOPES, SPACES, address};
+use super::memory::{ORDERS, SCOPES, SPACES, address};
 use crate::Space;
 use crate::ops::lanes::*;
-use crate::program::{Class, Kind, MBARRIER_COUNT_BITS, MbarrierOp, Reg, Transfer};
+use crate::program::{
+    Kind, MBARRIER_COUNT_BITS, MbarrierOp, Order, Reg, Scope, Semantics, Transfer,
+};
 use crate::ptx::Type::{B64, Pred, U32};
 use crate::ptx::{Parsed, refuse};
 
@@ -90,7 +92,12 @@ fn signal(
     [b, c]: [Reg; 2],
 ) -> Parsed<Reg> {
     let (base, space, offset) = address(d, index, space)?;
-    let transfer = Transfer::scalar(space, offset, 8, Class::Atomic);
+    let transfer = Transfer::scalar(
+        space,
+        offset,
+        8,
+        Semantics::new(Order::Relaxed, Scope::Block),
+    );
     Ok(d.emit(
         Kind::Mbarrier(transfer, op),
         op != MbarrierOp::Test,
@@ -99,8 +106,8 @@ fn signal(
 }
 
 pub(super) fn mbarrier(d: &mut Decoder<'_, '_>) -> Parsed<()> {
-    d.flags(ORDERINGS);
-    d.flags(SCOPES);
+    d.choose(ORDERS);
+    d.choose(SCOPES);
     d.ty(&[&[B64]])?;
     let space = d.choose(SPACES);
     if let Some(leaves) = d.choose(&[("arrive", false), ("arrive_drop", true)]) {

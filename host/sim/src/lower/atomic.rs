@@ -1,10 +1,10 @@
 //! `atom` and `red`.
 
 use super::instruction::Decoder;
-use super::memory::{ORDERINGS, SCOPES, SPACES, address};
+use super::memory::{ORDERS, SCOPES, SPACES, address};
 use super::table::{BITS, FLOATS, HALVES, LONG_WORDS, WORDS};
 use crate::ops::{Mode, ScalarFn, float, integer};
-use crate::program::{Class, Kind, Reg, Transfer};
+use crate::program::{Kind, Order, Reg, Scope, Semantics, Transfer};
 use crate::ptx::Parsed;
 use crate::ptx::Type::{self, *};
 
@@ -32,8 +32,8 @@ pub(super) fn atom(d: &mut Decoder<'_, '_>) -> Parsed<()> {
     let [adds, is_max, exchanges, compares] = ["add", "max", "exch", "cas"].map(|name| d.has(name));
     let is_128 = d.has("b128");
     d.cache_hints()?;
-    d.flags(ORDERINGS);
-    d.flags(SCOPES);
+    let order = d.choose(ORDERS).unwrap_or(Order::Relaxed);
+    let semantics = Semantics::new(order, d.choose(SCOPES).unwrap_or(Scope::Device));
     d.flag("noftz");
     let ((function, types), space) = (d.require(&OPERATIONS)?, d.choose(SPACES));
     let ((count, ty), first) = (d.shape(types)?, usize::from(d.opcode == "atom"));
@@ -61,8 +61,9 @@ pub(super) fn atom(d: &mut Decoder<'_, '_>) -> Parsed<()> {
         }
     }
     let transfer = Transfer {
+        exchanges,
         elements: count << u8::from(ty.is_packed()),
-        ..Transfer::scalar(space, offset, element.bytes(), Class::Atomic)
+        ..Transfer::scalar(space, offset, element.bytes(), semantics)
     };
     let old = if is_128 && compares {
         compare_and_swap_128(d, transfer, base, &operands)?

@@ -2,6 +2,7 @@
 
 use super::instruction::Decoder;
 use super::table::{BITS, INTEGERS, LONG_WORDS, WORDS};
+use crate::ops::Dependence::{Masks, Moves};
 use crate::ops::lanes::*;
 use crate::ops::{Mode, integer};
 use crate::program::Reg;
@@ -26,7 +27,7 @@ pub(super) fn logic(d: &mut Decoder<'_, '_>) -> Parsed<()> {
 pub(super) fn lop3(d: &mut Decoder<'_, '_>) -> Parsed<()> {
     let ty = d.ty(&[&[B32]])?;
     let operands = d.sources::<4>(ty)?;
-    let value = d.scalar(integer::lookup, Mode::of(ty), &operands);
+    let value = d.scalar_on_bits(integer::lookup, Mode::of(ty), Masks, &operands);
     d.result(ty, value)
 }
 
@@ -81,7 +82,10 @@ pub(super) fn count(d: &mut Decoder<'_, '_>) -> Parsed<()> {
     let (result_ty, value) = match d.opcode {
         "popc" => (U32, d.apply(COUNT_ONES, &operand)),
         "clz" => (U32, d.apply(LEADING_ZEROS, &operand)),
-        _ => (ty, d.scalar(integer::reverse, Mode::of(ty), &operand)),
+        _ => (
+            ty,
+            d.scalar_on_bits(integer::reverse, Mode::of(ty), Moves(1), &operand),
+        ),
     };
     d.result(result_ty, value)
 }
@@ -115,7 +119,12 @@ pub(super) fn bfe(d: &mut Decoder<'_, '_>) -> Parsed<()> {
             let shifted = d.apply(SHR_UNSIGNED, &[a, position]);
             d.apply_constant(AND, shifted, (1 << length) - 1)
         }
-        _ => d.scalar(integer::extract, Mode::of(ty), &[a, position, length]),
+        _ => d.scalar_on_bits(
+            integer::extract,
+            Mode::of(ty),
+            Moves(1),
+            &[a, position, length],
+        ),
     };
     d.result(ty, value)
 }
@@ -128,7 +137,7 @@ pub(super) fn bfi(d: &mut Decoder<'_, '_>) -> Parsed<()> {
         d.source(3, U32)?,
         d.source(4, U32)?,
     ];
-    let value = d.scalar(integer::insert, Mode::of(ty), &operands);
+    let value = d.scalar_on_bits(integer::insert, Mode::of(ty), Moves(2), &operands);
     d.result(ty, value)
 }
 
@@ -141,15 +150,10 @@ pub(super) fn field_mask(d: &mut Decoder<'_, '_>) -> Parsed<()> {
         if is_mask { limit(d, clamp, a) } else { a },
         limit(d, clamp, b),
     ];
-    let value = d.scalar(
-        if is_mask {
-            integer::bit_mask
-        } else {
-            integer::extend
-        },
-        Mode::of(ty),
-        &operands,
-    );
+    let value = match is_mask {
+        true => d.scalar(integer::bit_mask, Mode::of(ty), &operands),
+        false => d.scalar_on_bits(integer::extend, Mode::of(ty), Moves(1), &operands),
+    };
     d.result(ty, value)
 }
 
@@ -159,6 +163,6 @@ pub(super) fn prmt(d: &mut Decoder<'_, '_>) -> Parsed<()> {
         d.choose(&integer::PERMUTE_MODES).unwrap_or(0),
     );
     let ([a, b, c], named) = (d.sources(ty)?, d.constant(named, true));
-    let value = d.scalar(integer::permute, Mode::of(ty), &[a, b, c, named]);
+    let value = d.scalar_on_bits(integer::permute, Mode::of(ty), Moves(2), &[a, b, c, named]);
     d.result(ty, value)
 }

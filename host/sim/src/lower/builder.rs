@@ -8,7 +8,7 @@ use super::function::{Frame, Scope};
 use super::symbols::Symbols;
 use crate::Parameter;
 use crate::ops::lanes::{self, LaneOp, Widths};
-use crate::ops::{Mode, ScalarFn};
+use crate::ops::{Dependence, Mode, ScalarFn};
 use crate::program::{BasicBlock, BlockId, Content, End, Flow, Kind, NO_BLOCK, Op, Reg, Register};
 use crate::ptx::{Position, Type};
 
@@ -211,7 +211,7 @@ impl<'a> Builder<'a> {
         for (index, source) in given.iter().enumerate() {
             sources[index] = self.resize(*source, op.wide_sources[index]);
         }
-        self.emit(Kind::Lanes(op.run), op.wide_result, &sources)
+        self.emit(Kind::Lanes(op.run, op.dependence), op.wide_result, &sources)
     }
 
     /// Adds the form of an operation that suits its first operand.
@@ -225,7 +225,21 @@ impl<'a> Builder<'a> {
     }
 
     pub(super) fn scalar(&mut self, function: ScalarFn, mode: Mode, sources: &[Reg]) -> Reg {
-        self.emit(Kind::Scalar(function, mode), mode.ty.is_wide(), sources)
+        self.scalar_on_bits(function, mode, Dependence::Whole, sources)
+    }
+
+    pub(super) fn scalar_on_bits(
+        &mut self,
+        function: ScalarFn,
+        mode: Mode,
+        dependence: Dependence,
+        sources: &[Reg],
+    ) -> Reg {
+        self.emit(
+            Kind::Scalar(function, mode, dependence),
+            mode.ty.is_wide(),
+            sources,
+        )
     }
 
     /// Clears the bits above a type.

@@ -9,7 +9,7 @@ use super::registers::visit;
 use crate::Space;
 use crate::ops::lanes;
 use crate::program::{
-    Class, Content, FUNCTION_WINDOW, Flow, Kind, NO_BLOCK, Op, RETURN_SITES, Reg, Transfer,
+    Content, FUNCTION_WINDOW, Flow, Kind, NO_BLOCK, Op, RETURN_SITES, Reg, Semantics, Transfer,
 };
 use crate::ptx::{Function, Operand, Parsed, Storage, Type, refuse};
 
@@ -34,7 +34,7 @@ const SYSTEM_CALLS: [(&str, Kind, &[Type], Option<Type>); 4] = [
 ];
 
 fn frame_access(offset: u32, bytes: u32) -> Transfer {
-    Transfer::scalar(Some(Space::Local), offset as i32, bytes, Class::Frame)
+    Transfer::scalar(Some(Space::Local), offset as i32, bytes, Semantics::WEAK)
 }
 
 impl<'a> Builder<'a> {

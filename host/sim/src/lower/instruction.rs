@@ -91,6 +91,10 @@ impl<'a> Decoder<'_, 'a> {
         self.instruction.name
     }
 
+    pub(super) fn used_bytes(&self) -> Option<u16> {
+        self.instruction.used_bytes
+    }
+
     /// Refuses the instruction for lacking something.
     pub(super) fn needs<T>(&self, what: &str) -> Parsed<T> {
         refuse!(self.at, Invalid, "`{}` needs {what}", self.instruction.name)

@@ -6,14 +6,25 @@ use super::table::{BITS, FLOATS, INTEGERS};
 use crate::Space;
 use crate::ops::lanes::*;
 use crate::program::{
-    Class, Content, Kind, LOCAL_WINDOW, PARAM_WINDOW, Reg, SHARED_WINDOW, Transfer,
+    Content, Kind, LOCAL_WINDOW, Order, PARAM_WINDOW, Reg, SHARED_WINDOW, Scope, Semantics,
+    Transfer,
 };
 use crate::ptx::Type::{self, *};
 use crate::ptx::{Operand, Parsed, refuse};
 
 const STORABLE: &[&[Type]] = &[&[B8, U8, S8], BITS, INTEGERS, FLOATS];
-pub(super) const SCOPES: &[&str] = &["cta", "cluster", "gpu", "sys"];
-pub(super) const ORDERINGS: &[&str] = &["relaxed", "acquire", "release", "acq_rel"];
+pub(super) const SCOPES: &[(&str, Scope)] = &[
+    ("cta", Scope::Block),
+    ("cluster", Scope::Block),
+    ("gpu", Scope::Device),
+    ("sys", Scope::Device),
+];
+pub(super) const ORDERS: &[(&str, Order)] = &[
+    ("relaxed", Order::Relaxed),
+    ("acquire", Order::Acquire),
+    ("release", Order::Release),
+    ("acq_rel", Order::AcquireRelease),
+];
 
 pub(super) const SPACES: &[(&str, Space)] = &[
     ("global", Space::Global),
@@ -90,28 +101,25 @@ fn access<'a>(
     d.cache_hints()?;
     d.flag("weak");
     let named_space = d.choose(SPACES);
-    let class = match (
-        d.flags(ORDERINGS) && d.flags(SCOPES),
-        d.flags(&["volatile", "mmio"]),
-    ) {
-        (true, _) => Class::Atomic,
-        (_, true) => Class::Volatile,
-        _ if named_space == Some(Space::Param) => Class::Frame,
-        _ => Class::Plain,
+    let semantics = match (d.choose(ORDERS), d.flags(&["volatile", "mmio"])) {
+        (Some(order), _) => Semantics::new(order, d.choose(SCOPES).unwrap_or(Scope::Device)),
+        (_, true) => Semantics::new(Order::Volatile, Scope::Device),
+        _ => Semantics::WEAK,
     };
     let (count, ty) = d.shape(STORABLE)?;
     let elements = d.vector(data_index, count)?;
     let (base, space, offset) = address(d, address_index, named_space)?;
     let transfer = Transfer {
         elements: count,
-        ..Transfer::scalar(space, offset, ty.bytes(), class)
+        ..Transfer::scalar(space, offset, ty.bytes(), semantics)
     };
     Ok((ty, elements, base, transfer))
 }
 
 /// `ld` and `ldu`
 pub(super) fn ld(d: &mut Decoder<'_, '_>) -> Parsed<()> {
-    let (ty, dests, mut base, transfer) = access(d, 0, 1)?;
+    let (ty, dests, mut base, mut transfer) = access(d, 0, 1)?;
+    transfer.used = d.used_bytes().unwrap_or(u16::MAX);
     // A parameter at a fixed place is read once, at the launch.
     let parameter_bytes = d
         .parameters

@@ -18,11 +18,13 @@ mod memory;
 mod operands;
 mod plans;
 mod registers;
+mod signals;
 mod special;
 mod stack;
 mod symbols;
 mod sync;
 mod table;
+mod usage;
 mod video;
 
 use std::collections::{HashMap, HashSet};
@@ -65,10 +67,12 @@ pub(crate) fn module(
 
 impl Builder<'_> {
     fn finish(mut self, kernel: &ptx::Function<'_>) -> Parsed<(FunctionInfo, Program)> {
+        self.mark_unused_results();
         self.allocate_registers();
         self.save_registers_across_recursion();
         let entry = self.lay_out();
         self.blocks.iter_mut().for_each(plans::assign);
+        signals::relax_volatile_signals(&mut self.blocks);
         let counts = [
             (
                 "registers and constants",
@@ -124,6 +128,7 @@ impl Builder<'_> {
             lines: kernel.at.line..=kernel.last_line,
             sources: self.symbols.module.sources.clone(),
             stack_pointer: self.stack_pointer,
+            orders_warps: signals::orders_warps(&self.blocks),
             blocks: self.blocks,
             entry,
             tables: self.tables,

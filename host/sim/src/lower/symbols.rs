@@ -122,6 +122,7 @@ impl<'a> Symbols<'a> {
         };
         let bytes = variable.bytes.max(1);
         let base = memory.alloc(bytes, kind)?;
+        memory.name(base, name);
         regions.insert(name.into(), Region { base, bytes, kind });
         self.names.insert(name, Global::Variable(base));
         memory.fill(base, [0; 4], bytes)

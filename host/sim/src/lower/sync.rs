@@ -1,9 +1,9 @@
 //! Barriers, fences and the instructions that a warp's threads do together.
 
 use super::instruction::Decoder;
-use super::memory::{ORDERINGS, SCOPES};
+use super::memory::{ORDERS, SCOPES};
 use super::table::WORDS;
-use crate::program::{BarrierKind, Flow, Kind, Reg, WarpOp};
+use crate::program::{BarrierKind, Flow, Kind, Order, Reg, Scope, Semantics, WarpOp};
 use crate::ptx::Parsed;
 use crate::ptx::Type::{self, B32, B64, Pred, U32};
 
@@ -122,7 +122,23 @@ pub(super) fn activemask(d: &mut Decoder<'_, '_>) -> Parsed<()> {
     d.result(ty, value)
 }
 
-/// Fences and hints. Every access is visible to all threads at once, so they have nothing to do.
+/// `fence` and `membar`
+pub(super) fn fence(d: &mut Decoder<'_, '_>) -> Parsed<()> {
+    let order = d.choose(ORDERS).unwrap_or(Order::AcquireRelease);
+    d.flags(&["sc", "alias", "async", "global", "shared::cta"]);
+    let (is_proxy, is_for_mbarriers) = (d.flag("proxy"), d.flag("mbarrier_init"));
+    match d.choose(SCOPES).or(d.flag("gl").then_some(Scope::Device)) {
+        None if !is_proxy => return d.needs("a scope"),
+        Some(scope) if !is_proxy && !is_for_mbarriers => {
+            d.effect(Kind::Fence(Semantics::new(order, scope)), &[]);
+        }
+        // These order no ordinary accesses.
+        _ => {}
+    }
+    Ok(())
+}
+
+/// `nanosleep`, `pmevent` and `griddepcontrol`
 pub(super) fn no_effect(d: &mut Decoder<'_, '_>) -> Parsed<()> {
     match d.opcode {
         "nanosleep" => d.ty(&[&[U32]]).and_then(|ty| d.source(0, ty)).map(drop),
@@ -130,22 +146,6 @@ pub(super) fn no_effect(d: &mut Decoder<'_, '_>) -> Parsed<()> {
             d.flag("mask");
             d.source(0, U32).map(drop)
         }
-        "griddepcontrol" => d.require(&[("launch_dependents", ()), ("wait", ())]),
-        _ => {
-            d.flags(ORDERINGS);
-            d.flags(&[
-                "sc",
-                "alias",
-                "async",
-                "mbarrier_init",
-                "global",
-                "shared::cta",
-            ]);
-            if d.flags(SCOPES) | d.flags(&["gl", "proxy"]) {
-                Ok(())
-            } else {
-                d.needs("a scope")
-            }
-        }
+        _ => d.require(&[("launch_dependents", ()), ("wait", ())]),
     }
 }

@@ -103,7 +103,8 @@ pub(super) fn decoder(opcode: &str, instruction: &Instruction<'_>) -> Parsed<Dec
         "redux" => sync::redux,
         "elect" => sync::elect,
         "activemask" => sync::activemask,
-        "membar" | "fence" | "nanosleep" | "pmevent" | "griddepcontrol" => sync::no_effect,
+        "membar" | "fence" => sync::fence,
+        "nanosleep" | "pmevent" | "griddepcontrol" => sync::no_effect,
 
         "mma" | "wmma" | "wgmma" | "ldmatrix" | "stmatrix" | "movmatrix" | "tcgen05" => {
             return unsupported("tensor cores");

@@ -1,6 +1,7 @@
 //! The device's address space: allocations, module variables and mapped host ranges.
 
 mod heap;
+mod marks;
 mod transfer;
 mod words;
 
@@ -8,10 +9,11 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::atomic::{AtomicU64, Ordering};
 
 pub(crate) use heap::Heap;
+pub(crate) use marks::Marks;
 pub(crate) use words::{GARBAGE, Words};
 
 use crate::workers::Pool;
-use crate::{Error, Options, Result};
+use crate::{Check, Error, Options, Result};
 
 /// Device addresses start here, far above any host's user space. Each device has its own span.
 const DEVICE_ADDRESSES: u64 = 0x1000_0000_0000_0000;
@@ -88,9 +90,31 @@ pub(crate) enum Backing {
 pub(crate) struct Mapping {
     pub(crate) region: Region,
     pub(crate) backing: Backing,
+    /// For device memory, while unwritten values are checked.
+    pub(crate) marks: Option<Box<Marks>>,
+    /// For a module's variable.
+    name: Option<Box<str>>,
 }
 
 impl Mapping {
+    /// Describes an address relative to this mapping.
+    pub(crate) fn describe(&self, address: u64) -> String {
+        let what = match (self.region.kind, &self.name) {
+            (_, Some(name)) => &format!("module variable `{name}`"),
+            (RegionKind::Device, _) => "allocation",
+            (RegionKind::Global | RegionKind::Const, _) => "module variable",
+            (RegionKind::Heap, _) => "heap",
+            (RegionKind::Host, _) => "mapped host range",
+        };
+        self.region.describe(what, address)
+    }
+
+    /// Its marks, unless all its bytes count as written.
+    #[inline]
+    pub(crate) fn incomplete_marks(&self) -> Option<&Marks> {
+        self.marks.as_deref().filter(|marks| !marks.is_complete())
+    }
+
     pub(crate) fn read(&self, offset: usize, into: &mut [u8]) {
         match &self.backing {
             Backing::Device(words) => words.read(offset, into),
@@ -98,7 +122,8 @@ impl Mapping {
         }
     }
 
-    pub(crate) fn write(&self, offset: usize, from: &[u8]) {
+    /// Leaves the marks as they are.
+    pub(crate) fn store(&self, offset: usize, from: &[u8]) {
         match &self.backing {
             Backing::Device(words) => words.write(offset, from),
             Backing::Host(host) => host.write(offset, from),
@@ -131,7 +156,7 @@ impl Memory {
             withheld: Vec::new(),
             unused_addresses: start + GUARD_BYTES..start + DEVICE_SPAN,
             free_bytes: options.memory_bytes.min(DEVICE_SPAN),
-            track_writes: options.strict,
+            track_writes: options.runs(Check::Unwritten),
             pool: Pool::new(options),
             heap: None,
             grid_workspace: None,
@@ -161,18 +186,36 @@ impl Memory {
         let fits = usize::try_from(bytes)
             .ok()
             .filter(|_| next <= self.unused_addresses.end);
-        let words = fits
-            .and_then(|bytes| Words::new(bytes, self.track_writes))
-            .ok_or(full)?;
+        let allocate = |bytes| match self.track_writes {
+            true => Words::new(bytes).zip(Marks::new(bytes).map(|marks| Some(Box::new(marks)))),
+            false => Words::new(bytes).zip(Some(None)),
+        };
+        let (words, marks) = fits.and_then(allocate).ok_or(full)?;
         self.unused_addresses.start = next;
         self.free_bytes -= bytes;
-        self.insert(base, bytes, kind, Backing::Device(words));
+        self.insert(base, bytes, kind, Backing::Device(words)).marks = marks;
         Ok(base)
     }
 
-    fn insert(&mut self, base: u64, bytes: u64, kind: RegionKind, backing: Backing) {
-        let region = Region { base, bytes, kind };
-        self.mappings.insert(base, Mapping { region, backing });
+    /// Names the variable at `base`, for messages.
+    pub(crate) fn name(&mut self, base: u64, name: &str) {
+        (self.mappings.entry(base)).and_modify(|mapping| mapping.name = Some(name.into()));
+    }
+
+    fn insert(
+        &mut self,
+        base: u64,
+        bytes: u64,
+        kind: RegionKind,
+        backing: Backing,
+    ) -> &mut Mapping {
+        let mapping = Mapping {
+            region: Region { base, bytes, kind },
+            backing,
+            marks: None,
+            name: None,
+        };
+        self.mappings.entry(base).or_insert(mapping)
     }
 
     /// The two words, a size and a counter, behind cooperative groups' grid barrier.
@@ -274,19 +317,10 @@ impl Memory {
         let neighbours = below
             .into_iter()
             .chain(self.mappings.range(address..).next());
-        let nearest = neighbours
-            .map(|(_, mapping)| mapping.region)
-            .min_by_key(distance);
-        match nearest.filter(|region| distance(region) < region.bytes + GUARD_BYTES) {
-            Some(region) => {
-                let what = match region.kind {
-                    RegionKind::Device => "allocation",
-                    RegionKind::Global | RegionKind::Const => "module variable",
-                    RegionKind::Heap => "heap",
-                    RegionKind::Host => "mapped host range",
-                };
-                region.describe(what, address)
-            }
+        let nearest =
+            (neighbours.map(|(_, mapping)| mapping)).min_by_key(|one| distance(&one.region));
+        match nearest.filter(|one| distance(&one.region) < one.region.bytes + GUARD_BYTES) {
+            Some(mapping) => mapping.describe(address),
             None if address < GUARD_BYTES => "that is a null pointer, or near one".into(),
             None if address < HOST_LIMIT => "that is host memory that is not mapped".into(),
             None => "no allocation of this context is near it".into(),

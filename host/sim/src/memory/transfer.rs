@@ -12,6 +12,12 @@ const PIECE_BYTES: usize = 1 << 17;
 /// Fewer bytes than this are moved before another thread has woken.
 const BYTES_PER_WORKER: usize = 1 << 20;
 
+fn mark_written((mapping, offset): (&Mapping, usize), bytes: usize) {
+    if let Some(marks) = mapping.incomplete_marks() {
+        marks.set(offset..offset + bytes, true);
+    }
+}
+
 impl Memory {
     fn locate(&self, address: u64, bytes: u64) -> Result<(&Mapping, usize)> {
         let mapping = self.find(address);
@@ -67,8 +73,9 @@ impl Memory {
     pub(crate) fn write(&self, address: u64, from: &[u8]) -> Result<()> {
         if !from.is_empty() {
             let place @ (mapping, _) = self.locate(address, from.len() as u64)?;
-            let write = |at, piece| mapping.write(at, piece);
+            let write = |at, piece| mapping.store(at, piece);
             self.share(place, from.len(), from.chunks(PIECE_BYTES), write);
+            mark_written(place, from.len());
         }
         Ok(())
     }
@@ -85,6 +92,7 @@ impl Memory {
             self.share(place, bytes, sizes, |at, size| {
                 words.fill(at, pattern, size)
             });
+            mark_written(place, bytes);
             return Ok(());
         }
         let chunk = pattern.repeat(CHUNK_BYTES.min(bytes as usize).div_ceil(4));
@@ -103,12 +111,12 @@ impl Memory {
             let (from, from_offset) = self.locate(source + done, chunk.len() as u64)?;
             let (to, to_offset) = self.locate(destination + done, chunk.len() as u64)?;
             from.read(from_offset, chunk);
-            match (&from.backing, &to.backing) {
-                (Backing::Device(from), Backing::Device(to)) => {
-                    to.store_bytes(to_offset, chunk);
-                    to.copy_marks(to_offset, from, from_offset, chunk.len());
+            to.store(to_offset, chunk);
+            match (from.incomplete_marks(), &to.marks) {
+                (Some(from), Some(to)) => {
+                    to.copy(to_offset..to_offset + chunk.len(), from, from_offset)
                 }
-                _ => to.write(to_offset, chunk),
+                _ => mark_written((to, to_offset), chunk.len()),
             }
         }
         Ok(())

@@ -11,23 +11,13 @@ pub(crate) const GARBAGE: u32 = 0xDEAD_BEEF;
 /// untouched zero pages. Two threads must not write parts of one word at once.
 pub(crate) struct Words {
     cells: Box<[AtomicU32]>,
-    /// In strict mode, a bit for each byte that has been written.
-    written: Option<Box<[AtomicU32]>>,
 }
 
 impl Words {
     /// `None` if the host has no room.
-    pub(crate) fn new(bytes: usize, track_writes: bool) -> Option<Self> {
-        let zeroed = |len| bytemuck::try_zeroed_slice_box(len).ok();
-        let written = if track_writes {
-            Some(zeroed(bytes.div_ceil(32))?)
-        } else {
-            None
-        };
-        Some(Self {
-            cells: zeroed(bytes.div_ceil(4))?,
-            written,
-        })
+    pub(crate) fn new(bytes: usize) -> Option<Self> {
+        let cells = bytemuck::try_zeroed_slice_box(bytes.div_ceil(4)).ok()?;
+        Some(Self { cells })
     }
 
     /// The words as they are kept: XORed with [`GARBAGE`].
@@ -55,22 +45,15 @@ impl Words {
         }
     }
 
-    pub(crate) fn write(&self, offset: usize, from: &[u8]) {
-        self.store_bytes(offset, from);
-        self.mark(offset, from.len(), |_| true);
-    }
-
     /// Repeats a pattern over whole words.
     pub(super) fn fill(&self, offset: usize, pattern: [u8; 4], bytes: usize) {
         let word = u32::from_le_bytes(pattern) ^ GARBAGE;
         for cell in &self.cells[offset / 4..][..bytes / 4] {
             cell.store(word, Relaxed);
         }
-        self.mark(offset, bytes, |_| true);
     }
 
-    /// Writes without marking the bytes as initialised.
-    pub(super) fn store_bytes(&self, offset: usize, from: &[u8]) {
+    pub(super) fn write(&self, offset: usize, from: &[u8]) {
         let head = (offset.next_multiple_of(4) - offset).min(from.len());
         let (ragged, rest) = from.split_at(head);
         let (body, tail) = rest.as_chunks::<4>();
@@ -84,29 +67,6 @@ impl Words {
                 word[at % 4..][..part.len()].copy_from_slice(part);
                 self.cells[at / 4].store(u32::from_le_bytes(word) ^ GARBAGE, Relaxed);
             }
-        }
-    }
-
-    /// Whether all these bytes have been written. Outside strict mode, always.
-    pub(crate) fn is_written(&self, offset: usize, bytes: usize) -> bool {
-        self.written.as_ref().is_none_or(|written| {
-            (offset..offset + bytes).all(|at| written[at / 32].load(Relaxed) >> (at % 32) & 1 == 1)
-        })
-    }
-
-    /// A copy of uninitialised bytes is itself uninitialised.
-    pub(super) fn copy_marks(&self, offset: usize, from: &Self, from_offset: usize, bytes: usize) {
-        self.mark(offset, bytes, |index| {
-            from.is_written(from_offset + index, 1)
-        });
-    }
-
-    fn mark(&self, offset: usize, bytes: usize, is_written: impl Fn(usize) -> bool) {
-        let Some(written) = &self.written else { return };
-        for index in 0..bytes {
-            let (cell, bit) = (&written[(offset + index) / 32], (offset + index) % 32);
-            let others = cell.load(Relaxed) & !(1 << bit);
-            cell.store(others | u32::from(is_written(index)) << bit, Relaxed);
         }
     }
 }

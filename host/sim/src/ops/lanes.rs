@@ -1,6 +1,7 @@
 //! The table of operations that run on whole warps. They also run on the garbage in inactive
 //! lanes, so none may panic.
 
+use super::Dependence::{self, *};
 use super::LaneFn;
 use super::nan::Outcome;
 use super::rounding::Format;
@@ -11,6 +12,7 @@ use crate::ptx::Type::F32;
 #[derive(Clone, Copy)]
 pub(crate) struct LaneOp {
     pub(crate) run: LaneFn,
+    pub(crate) dependence: Dependence,
     pub(crate) wide_result: bool,
     pub(crate) wide_sources: [bool; 3],
 }
@@ -28,6 +30,7 @@ macro_rules! op {
     (|$a:tt: $A:ty, $b:tt: $B:ty, $c:tt: $C:ty| -> $D:ty $body:block) => {
         LaneOp {
             run: |files, job| map(files, job, |$a: $A, $b: $B, $c: $C| -> $D { $body }),
+            dependence: DEPENDENCE,
             wide_result: is_wide::<$D>(),
             wide_sources: [is_wide::<$A>(), is_wide::<$B>(), is_wide::<$C>()],
         }
@@ -50,26 +53,34 @@ macro_rules! widths {
     ]};
 }
 
+/// The dependence of an operation that names none in brackets.
+const DEPENDENCE: Dependence = Whole;
+
 macro_rules! table {
-    ($($name:ident: $kind:ty = $value:expr;)*) => { $(pub(crate) static $name: $kind = $value;)* };
+    ($($([$dependence:expr])? $name:ident: $kind:ty = $value:expr;)*) => {$(
+        pub(crate) static $name: $kind = {
+            $(const DEPENDENCE: Dependence = $dependence;)?
+            $value
+        };
+    )*};
 }
 
 table! {
-    COPY: Widths = widths!(|a: U| -> U { a });
-    SELECT: Widths = widths!(|a: U, b: U, p: u32| -> U { if p != 0 { a } else { b } });
-    TRUNCATE: LaneOp = op!(|a: u64| -> u32 { a as u32 });
-    HIGH_HALF: LaneOp = op!(|a: u64| -> u32 { (a >> 32) as u32 });
-    JOIN_HALVES: LaneOp = op!(|low: u32, high: u32| -> u64 { u64::from(high) << 32 | u64::from(low) });
-    ZERO_EXTEND: LaneOp = op!(|a: u32| -> u64 { a.into() });
-    SIGN_EXTEND: LaneOp = op!(|a: i32| -> i64 { a.into() });
-    SIGN_EXTEND_FROM: LaneOp = op!(|a: i32, unused: u32| -> i32 { a.wrapping_shl(unused).wrapping_shr(unused) });
+    [Moves(1)] COPY: Widths = widths!(|a: U| -> U { a });
+    [Select] SELECT: Widths = widths!(|a: U, b: U, p: u32| -> U { if p != 0 { a } else { b } });
+    [Moves(1)] TRUNCATE: LaneOp = op!(|a: u64| -> u32 { a as u32 });
+    [Moves(1)] HIGH_HALF: LaneOp = op!(|a: u64| -> u32 { (a >> 32) as u32 });
+    [Moves(2)] JOIN_HALVES: LaneOp = op!(|low: u32, high: u32| -> u64 { u64::from(high) << 32 | u64::from(low) });
+    [Moves(1)] ZERO_EXTEND: LaneOp = op!(|a: u32| -> u64 { a.into() });
+    [Moves(1)] SIGN_EXTEND: LaneOp = op!(|a: i32| -> i64 { a.into() });
+    [Moves(1)] SIGN_EXTEND_FROM: LaneOp = op!(|a: i32, unused: u32| -> i32 { a.wrapping_shl(unused).wrapping_shr(unused) });
 
-    ADD: Widths = widths!(|a: U, b: U| -> U { a.wrapping_add(b) });
-    SUB: Widths = widths!(|a: U, b: U| -> U { a.wrapping_sub(b) });
-    MUL: Widths = widths!(|a: U, b: U| -> U { a.wrapping_mul(b) });
-    MAD: Widths = widths!(|a: U, b: U, c: U| -> U { a.wrapping_mul(b).wrapping_add(c) });
-    MUL_WIDE_UNSIGNED: LaneOp = op!(|a: u32, b: u32| -> u64 { u64::from(a).wrapping_mul(b.into()) });
-    MUL_WIDE_SIGNED: LaneOp = op!(|a: i32, b: i32| -> i64 { i64::from(a).wrapping_mul(b.into()) });
+    [Sum] ADD: Widths = widths!(|a: U, b: U| -> U { a.wrapping_add(b) });
+    [Sum] SUB: Widths = widths!(|a: U, b: U| -> U { a.wrapping_sub(b) });
+    [Product] MUL: Widths = widths!(|a: U, b: U| -> U { a.wrapping_mul(b) });
+    [Product] MAD: Widths = widths!(|a: U, b: U, c: U| -> U { a.wrapping_mul(b).wrapping_add(c) });
+    [Product] MUL_WIDE_UNSIGNED: LaneOp = op!(|a: u32, b: u32| -> u64 { u64::from(a).wrapping_mul(b.into()) });
+    [Product] MUL_WIDE_SIGNED: LaneOp = op!(|a: i32, b: i32| -> i64 { i64::from(a).wrapping_mul(b.into()) });
     MUL_HIGH_UNSIGNED: LaneOp = op!(|a: u64, b: u64| -> u64 { (u128::from(a).wrapping_mul(b.into()) >> 64) as u64 });
     DIV_UNSIGNED: LaneOp = op!(|a: u32, b: u32| -> u32 { quotient(a.into(), b.into()) });
     DIV_SIGNED: LaneOp = op!(|a: i32, b: i32| -> u32 { quotient(a.into(), b.into()) });
@@ -78,27 +89,27 @@ table! {
     MIN_SIGNED: Widths = widths!(|a: S, b: S| -> S { a.min(b) });
     MAX_SIGNED: Widths = widths!(|a: S, b: S| -> S { a.max(b) });
 
-    AND: Widths = widths!(|a: U, b: U| -> U { a & b });
-    OR: Widths = widths!(|a: U, b: U| -> U { a | b });
-    XOR: Widths = widths!(|a: U, b: U| -> U { a ^ b });
-    SHL: Widths = widths!(|a: U, by: u32| -> U { a.unbounded_shl(by) });
-    SHR_UNSIGNED: Widths = widths!(|a: U, by: u32| -> U { a.unbounded_shr(by) });
-    SHR_SIGNED: Widths = widths!(|a: S, by: u32| -> S { a.wrapping_shr(by.min(S::BITS - 1)) });
-    FUNNEL_RIGHT: LaneOp = op!(|low: u32, high: u32, by: u32| -> u32 {
+    [Masks] AND: Widths = widths!(|a: U, b: U| -> U { a & b });
+    [Masks] OR: Widths = widths!(|a: U, b: U| -> U { a | b });
+    [Xor] XOR: Widths = widths!(|a: U, b: U| -> U { a ^ b });
+    [Moves(1)] SHL: Widths = widths!(|a: U, by: u32| -> U { a.unbounded_shl(by) });
+    [Moves(1)] SHR_UNSIGNED: Widths = widths!(|a: U, by: u32| -> U { a.unbounded_shr(by) });
+    [Moves(1)] SHR_SIGNED: Widths = widths!(|a: S, by: u32| -> S { a.wrapping_shr(by.min(S::BITS - 1)) });
+    [Moves(2)] FUNNEL_RIGHT: LaneOp = op!(|low: u32, high: u32, by: u32| -> u32 {
         low.unbounded_shr(by) | high.unbounded_shl(32u32.wrapping_sub(by))
     });
     COUNT_ONES: Widths = widths!(|a: U| -> u32 { a.count_ones() });
     LEADING_ZEROS: Widths = widths!(|a: U| -> u32 { a.leading_zeros() });
 
-    EQ: Widths = widths!(|a: U, b: U| -> u32 { (a == b).into() });
-    NE: Widths = widths!(|a: U, b: U| -> u32 { (a != b).into() });
-    LT_UNSIGNED: Widths = widths!(|a: U, b: U| -> u32 { (a < b).into() });
-    LE_UNSIGNED: Widths = widths!(|a: U, b: U| -> u32 { (a <= b).into() });
-    LT_SIGNED: Widths = widths!(|a: S, b: S| -> u32 { (a < b).into() });
-    LE_SIGNED: Widths = widths!(|a: S, b: S| -> u32 { (a <= b).into() });
-    EQ_FLOAT: Widths = widths!(|a: F, b: F| -> u32 { (a == b).into() });
-    LT_FLOAT: Widths = widths!(|a: F, b: F| -> u32 { (a < b).into() });
-    LE_FLOAT: Widths = widths!(|a: F, b: F| -> u32 { (a <= b).into() });
+    [Equality] EQ: Widths = widths!(|a: U, b: U| -> u32 { (a == b).into() });
+    [Equality] NE: Widths = widths!(|a: U, b: U| -> u32 { (a != b).into() });
+    [Comparison] LT_UNSIGNED: Widths = widths!(|a: U, b: U| -> u32 { (a < b).into() });
+    [Comparison] LE_UNSIGNED: Widths = widths!(|a: U, b: U| -> u32 { (a <= b).into() });
+    [Comparison] LT_SIGNED: Widths = widths!(|a: S, b: S| -> u32 { (a < b).into() });
+    [Comparison] LE_SIGNED: Widths = widths!(|a: S, b: S| -> u32 { (a <= b).into() });
+    [Comparison] EQ_FLOAT: Widths = widths!(|a: F, b: F| -> u32 { (a == b).into() });
+    [Comparison] LT_FLOAT: Widths = widths!(|a: F, b: F| -> u32 { (a < b).into() });
+    [Comparison] LE_FLOAT: Widths = widths!(|a: F, b: F| -> u32 { (a <= b).into() });
 
     ADD_FLOAT: Widths = widths!(|a: F, b: F| -> U { (a + b).of([a, b]) });
     SUB_FLOAT: Widths = widths!(|a: F, b: F| -> U { (a - b).of([a, b]) });

@@ -21,6 +21,29 @@ pub(crate) type LaneFn = fn(&mut rows::Files, &rows::Job);
 /// Computes one thread's result from its operands' bits. The result has no bits above its type.
 pub(crate) type ScalarFn = fn([u64; 4], Mode) -> u64;
 
+/// How the bits of an operation's result depend on those of its operands.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Dependence {
+    /// Any bit on any bit.
+    Whole,
+    /// It moves the bits of this many first operands. The others, such as a shift, say where to.
+    Moves(u8),
+    /// Each bit on the same bit of the first three operands, which can mask each other out.
+    Masks,
+    /// Each bit on the same bit of both operands.
+    Xor,
+    /// Each bit on the same and the lower bits.
+    Sum,
+    /// As a sum, but a factor of 0 masks out the other.
+    Product,
+    /// On the first or the second operand, as the third chooses.
+    Select,
+    /// A predicate, which any bit that differs decides.
+    Equality,
+    /// Any other predicate.
+    Comparison,
+}
+
 /// The types and modifiers that a [`ScalarFn`] may need.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub(crate) struct Mode {

@@ -1,5 +1,6 @@
 //! A module's header, variables and function signatures.
 
+use super::expressions::literal;
 use super::lexer::{Cursor, Token};
 use super::{Function, Initial, Module, Number, Parsed, Storage, Type, Variable, refuse};
 use crate::limits;
@@ -84,10 +85,17 @@ impl<'a> Cursor<'a> {
         }
     }
 
-    /// Moves past a directive that does not affect execution, if there is one.
+    /// Moves past a pragma or debug information, if there is any.
     pub(super) fn skip_annotation(&mut self) -> Parsed<bool> {
         match self.text {
-            ".pragma" => self.skip_past(";")?,
+            ".pragma" => {
+                self.advance()?;
+                let mask = self.text.trim_matches('"').strip_prefix("used_bytes_mask ");
+                if let Some(Number::Integer(mask)) = mask.and_then(literal) {
+                    self.used_bytes = Some(mask as u16);
+                }
+                self.skip_past(";")?;
+            }
             ".section" => self.skip_past("}")?,
             ".file" | ".loc" => self.line_directive()?,
             _ => return Ok(false),

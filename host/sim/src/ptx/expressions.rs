@@ -13,7 +13,7 @@ const PRECEDENCE: [&[&str]; 6] = [
     &["*", "/"],
 ];
 
-fn literal(text: &str) -> Option<Number> {
+pub(super) fn literal(text: &str) -> Option<Number> {
     let integer = |digits: &str, radix| {
         u64::from_str_radix(digits.strip_suffix('U').unwrap_or(digits), radix).ok()
     };

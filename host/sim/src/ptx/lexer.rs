@@ -76,6 +76,8 @@ pub(super) struct Cursor<'a> {
     counted: usize,
     line_start: usize,
     depth: usize,
+    /// A `used_bytes_mask` pragma, which applies to the next instruction.
+    pub(super) used_bytes: Option<u16>,
     pub(super) sources: SourceMap,
     /// The latest entry of `sources` for each place, within this function.
     pub(super) latest_locs: HashMap<Loc, u32>,
@@ -101,6 +103,7 @@ impl<'a> Cursor<'a> {
             counted: 0,
             line_start: 0,
             depth: 0,
+            used_bytes: None,
             sources: SourceMap::default(),
             latest_locs: HashMap::new(),
         };

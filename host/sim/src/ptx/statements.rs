@@ -56,6 +56,7 @@ impl<'a> Cursor<'a> {
                 guard,
                 name,
                 operands,
+                used_bytes: self.used_bytes.take(),
             })));
         }
         if self.eat(".branchtargets")? {

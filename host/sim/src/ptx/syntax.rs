@@ -93,6 +93,8 @@ pub(crate) struct Instruction<'a> {
     /// With its modifiers: `add.rn.f32`.
     pub(crate) name: &'a str,
     pub(crate) operands: Vec<Operand<'a>>,
+    /// For a load that the compiler widened, a bit for each byte that the source reads.
+    pub(crate) used_bytes: Option<u16>,
 }
 
 #[derive(Clone)]

@@ -1,8 +1,9 @@
 //! The bugs that the simulator catches, and what it says about them.
 
+use expect_test::expect;
 use gpu_ledger_sim::{Fault, FaultKind, SourceLine, Stream};
 
-use crate::harness::{Gpu, cuda_ptx, fault_of, line, module_with, random_words};
+use crate::harness::{Gpu, code, cuda_ptx, fault_of, line, module_with, random_words};
 
 fn run(options: &str, kernel: &str) -> gpu_ledger_sim::Result<()> {
     let gpu = Gpu::new(options, &cuda_ptx("bugs"));
@@ -73,8 +74,6 @@ caught! { "strict":
     missing_barrier = (719, [0, 0], "ld.", "conflicts with thread [255, 0, 0]");
     missing_second_barrier = (719, [0, 0], "st.", "conflicts with thread [224, 0, 0]");
     assumes_lockstep = (719, [0, 0], "ld.", "conflicts with thread [1, 0, 0]");
-    unwritten_shared = (719, [0, 8], "ld.", "uninitialised read of 4 bytes at shared");
-    unwritten_local = (719, [0, 3], "ld.", "uninitialised read of 4 bytes at local");
     missing_wait = (719, [0, 0], "ld.", "uninitialised read of 4 bytes at shared");
 }
 
@@ -267,7 +266,10 @@ fn use_after_free_names_the_allocation() {
 
 #[test]
 fn uninitialised_global_memory_is_garbage_and_stays_so_through_copies() {
-    let ptx = module_with("", "ld.global.u32 %r0, [%out];");
+    let ptx = module_with(
+        "",
+        "ld.global.u32 %r0, [%out]; add.u32 %r0, %r0, 1; st.global.u32 [%out], %r0;",
+    );
     let gpu = Gpu::new("strict", &ptx);
     let (source, copy) = (gpu.alloc(8).unwrap(), gpu.upload(&[0_u32; 2]));
     assert_eq!(gpu.download::<u32>(source, 1), [0xdead_beef]);
@@ -279,4 +281,69 @@ fn uninitialised_global_memory_is_garbage_and_stays_so_through_copies() {
         matches!(fault.kind, FaultKind::Uninitialised { .. }),
         "{fault}"
     );
+}
+
+#[test]
+fn a_wrong_mask_is_not_called_a_barrier() {
+    let messages = [
+        "shfl.sync.idx.b32 %r0, %t, 0, 31, 0xffff;",
+        "setp.lt.u32 %p0, %t, 8; @%p0 vote.sync.any.pred %p1, %p0, -1;\n bar.sync 0;",
+        "setp.lt.u32 %p0, %t, 8; selp.b32 %r0, 0xffff, -1, %p0; bar.warp.sync %r0;",
+    ];
+    expect![[r#"
+        wrong warp mask 0x0000ffff: it leaves out the thread that uses it, which is lane 16
+        wrong warp mask 0xffffffff: each lane in it must execute the instruction with that mask, but thread [8, 0, 0] waits at PTX line 3 instead
+        wrong warp mask 0x0000ffff: each lane in it must execute the instruction with that mask, but thread [8, 0, 0] gives the mask 0xffffffff"#]].assert_eq(
+        &messages
+            .map(|body| fault_in("", body).kind.to_string())
+            .join("\n"),
+    );
+}
+
+#[test]
+fn the_unused_bytes_of_a_widened_load_may_be_out_of_bounds() {
+    let run = |load: &str| {
+        let body = format!("{load} add.u32 %r0, %r0, %r2; st.u32 [%out], %r0;");
+        let gpu = Gpu::new("", &module_with("", &body));
+        let out = gpu.upload(&[1_u8, 0, 0, 0, 0, 0, 0, 0, 2, 0, 0, 0, 4, 0, 0]);
+        let result = gpu.try_run("test", line(1, 1), &[out]);
+        result
+            .map(|()| gpu.download::<u32>(out, 1)[0])
+            .map_err(|error| error.code())
+    };
+    let vector = "ld.v4.u32 {%r0, %r1, %r2, %r3}, [%out];";
+    let (sum, word) = ("add.u32 %r0, %r0, %r3;", "ld.u32 %r2, [%out+12];");
+    for (load, result) in [
+        (vector.into(), Ok(3)),
+        (format!("{vector} {sum}"), Err(700)),
+        (
+            format!(".pragma \"used_bytes_mask 32767\"; {vector} {sum}"),
+            Ok(7),
+        ),
+        (format!(".pragma \"used_bytes_mask 0x7\"; {word}"), Ok(4)),
+        (format!(".pragma \"used_bytes_mask 0x9\"; {word}"), Err(700)),
+        (
+            format!(".pragma \"used_bytes_mask 7\"; {word} {word}"),
+            Err(700),
+        ),
+        (
+            ".pragma \"used_bytes_mask 1\"; ld.u32 %r2, [%out+2];".into(),
+            Err(716),
+        ),
+    ] {
+        assert_eq!(run(&load), result, "{load}");
+    }
+}
+
+#[test]
+fn a_counted_loop_of_idle_atomics_is_not_endless() {
+    let run = |body: &str| {
+        let gpu = Gpu::new("steps=50000", &module_with("", body));
+        code(gpu.try_run("test", line(6, 128), &[gpu.upload(&[1_u32])]))
+    };
+    // Each block runs 32,000 warp instructions, and 256,000 atomics.
+    let counted = "mov.u32 %r1, 0; again: atom.or.b32 %r0, [%out], 0; add.u32 %r1, %r1, 1;
+        setp.lt.u32 %p0, %r1, 2000; @%p0 bra again;";
+    let stuck = "again: atom.cas.b32 %r0, [%out], 0, 1; setp.ne.u32 %p0, %r0, 0; @%p0 bra again;";
+    assert_eq!([run(counted), run(stuck)], [0, 702]);
 }

@@ -3,8 +3,9 @@
 use crate::harness::{Gpu, line, module_with};
 
 /// The words that 32 threads leave in a buffer that began as `before`, with and without strict mode.
+/// Some of the bodies let all threads use the same words.
 fn run_module(ptx: &str, before: &[u32]) -> Vec<u32> {
-    let [fast, strict] = ["", "strict"].map(|options| {
+    let [fast, strict] = ["", "strict,no-races"].map(|options| {
         let gpu = Gpu::new(options, ptx);
         let out = gpu.upload(before);
         gpu.run("test", line(1, 32), &[out]);

@@ -9,5 +9,7 @@ mod harness;
 mod instructions;
 mod loading;
 mod optimised;
+mod races;
 mod resources;
 mod source_lines;
+mod unwritten;

@@ -99,6 +99,13 @@ pub(crate) fn fault_of(result: Result<()>) -> Fault {
     }
 }
 
+/// A message for a snapshot. Each device has its own addresses.
+pub(crate) fn without_addresses(message: &str) -> String {
+    let mut parts = message.split("0x1");
+    let first = parts.next().unwrap_or_default().to_owned();
+    parts.fold(first, |all, part| all + "0x_" + &part[3..])
+}
+
 /// The `CUresult`.
 pub(crate) fn code<T>(result: Result<T>) -> u32 {
     result.err().map_or(0, |error| error.code())

@@ -1,0 +1,230 @@
+//! Which bits of a register are undefined, where they came from, and how operations pass them on.
+
+use crate::Access;
+use crate::exec::{BlockView, Mask};
+use crate::ops::Dependence;
+use crate::ops::rows::{Files, Job, LANES, Place, Row, ones};
+use crate::program::{Kind, Op, Reg};
+
+/// The instruction that first gave an undefined value.
+#[derive(Clone, Copy)]
+pub(super) struct Origin {
+    pub(super) line: u32,
+    pub(super) thread: u16,
+    pub(super) cause: Cause,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Cause {
+    Unwritten(Access),
+    /// A load from the destination of an asynchronous copy that is in flight.
+    PendingCopy(Access),
+    AbsentLane(u32),
+}
+
+/// A value that is undefined at least in part.
+#[derive(Clone, Copy)]
+pub(super) struct Taint {
+    pub(super) bits: u64,
+    /// Arithmetic was done on it, so it is not padding that is being copied.
+    pub(super) is_computed: bool,
+    pub(super) origin: Origin,
+}
+
+impl Taint {
+    /// These bits of it, which is `None` if there are none.
+    pub(super) fn with(self, bits: u64) -> Option<Self> {
+        (bits != 0).then_some(Self { bits, ..self })
+    }
+
+    pub(super) fn computed(self, bits: u64) -> Option<Self> {
+        Self {
+            is_computed: true,
+            ..self
+        }
+        .with(bits)
+    }
+
+    /// The bits of both, with the origin that matters more.
+    pub(super) fn union(self, other: Self) -> Self {
+        let kept = if other.is_computed && !self.is_computed {
+            other
+        } else {
+            self
+        };
+        Self {
+            bits: self.bits | other.bits,
+            ..kept
+        }
+    }
+}
+
+#[derive(Default)]
+struct Register {
+    threads: Mask,
+    /// By thread. Only those of `threads` mean anything.
+    taints: Vec<Option<Taint>>,
+}
+
+/// One block's registers. Empty until one is tainted.
+#[derive(Default)]
+pub(super) struct Registers {
+    registers: Vec<Register>,
+    pub(super) is_any_tainted: bool,
+    /// Rows on which an operation can be tried: three sources and a result.
+    scratch: Files,
+}
+
+impl Registers {
+    pub(super) fn reset(&mut self) {
+        if std::mem::take(&mut self.is_any_tainted) {
+            (self.registers.iter_mut()).for_each(|register| register.threads = Mask::default());
+        }
+    }
+
+    #[inline]
+    fn threads(&self, reg: Reg) -> Option<&Mask> {
+        let register = self.registers.get(reg.index())?;
+        Some(&register.threads).filter(|threads| !threads.is_empty())
+    }
+
+    #[inline]
+    pub(super) fn is_tainted(&self, reg: Reg) -> bool {
+        self.threads(reg).is_some()
+    }
+
+    #[inline]
+    pub(super) fn get(&self, reg: Reg, thread: usize) -> Option<Taint> {
+        self.threads(reg)
+            .filter(|threads| threads.contains(thread))?;
+        self.registers[reg.index()].taints[thread]
+    }
+
+    pub(super) fn set(&mut self, reg: Reg, thread: usize, taint: Option<Taint>) {
+        let (warp, lane) = (thread / LANES, 1 << (thread % LANES));
+        if taint.is_some() && reg != Reg::ZERO {
+            let register = crate::check::in_slot(&mut self.registers, reg.index());
+            *crate::check::in_slot(&mut register.taints, thread) = taint;
+            register.threads.add(warp, lane);
+            self.is_any_tainted = true;
+        } else if let Some(register) = self.registers.get_mut(reg.index()) {
+            register.threads.remove(warp, lane);
+        }
+    }
+
+    #[inline]
+    pub(super) fn clear(&mut self, reg: Reg, threads: &Mask) {
+        if self.is_tainted(reg) {
+            self.registers[reg.index()].threads.remove_all(threads);
+        }
+    }
+
+    /// The active threads in which any of these registers is tainted.
+    #[inline]
+    pub(super) fn tainted_in(&self, regs: &[Reg], active: &Mask) -> Option<Mask> {
+        let mut all = None;
+        for threads in regs.iter().filter_map(|reg| self.threads(*reg)) {
+            for warp in ones(threads.warps & active.warps) {
+                let lanes = threads.lanes[warp] & active.lanes[warp];
+                all.get_or_insert_with(Mask::default).add(warp, lanes);
+            }
+        }
+        all
+    }
+
+    /// Follows a move or any arithmetic.
+    pub(super) fn compute(&mut self, view: &BlockView<'_>, op: &Op, active: &Mask) {
+        let Some(tainted) = self.tainted_in(&op.sources, active) else {
+            return self.clear(op.dest, active);
+        };
+        let mut clean = active.clone();
+        clean.remove_all(&tainted);
+        self.clear(op.dest, &clean);
+        for thread in tainted.threads() {
+            let taint = self.result(view, op, thread);
+            self.set(op.dest, thread, taint);
+        }
+    }
+
+    fn result(&mut self, view: &BlockView<'_>, op: &Op, thread: usize) -> Option<Taint> {
+        let taints = op.sources.map(|source| self.get(source, thread));
+        let values = op.sources.map(|source| view.registers.get(source, thread));
+        let undefined @ [a, b, c, _] = taints.map(|taint| taint.map_or(0, |taint| taint.bits));
+        let taint = taints.into_iter().flatten().reduce(Taint::union)?;
+        let is_wide = view.registers.is_wide(op.dest);
+        let (dependence, all) = match op.kind {
+            Kind::Lanes(_, dependence) => (dependence, u64::MAX >> if is_wide { 0 } else { 32 }),
+            Kind::Scalar(_, mode, dependence) => (dependence, mode.ty.mask()),
+            _ => return taints[0],
+        };
+        let mut apply = |operands| apply(&mut self.scratch, op, operands, is_wide);
+        let carried = |bits: u64| (bits | bits.wrapping_neg()) & all;
+        match dependence {
+            Dependence::Moves(count) if undefined[count.into()..].iter().all(|bits| *bits == 0) => {
+                let is_data = |index: usize| index < count.into();
+                taint.with(apply(std::array::from_fn(|index| {
+                    if is_data(index) {
+                        undefined[index]
+                    } else {
+                        values[index]
+                    }
+                })))
+            }
+            // A bit is undefined if flipping some undefined bits of the operands flips it.
+            Dependence::Masks => {
+                let flipped = |which: usize| {
+                    std::array::from_fn(|index| {
+                        values[index] ^ (undefined[index] * (which >> index & 1) as u64)
+                    })
+                };
+                let (result, useful) = (
+                    apply(values),
+                    (1..8).filter(|which| {
+                        (0..3).all(|index| which >> index & 1 == 0 || undefined[index] != 0)
+                    }),
+                );
+                taint.with(useful.fold(0, |bits, which| bits | apply(flipped(which)) ^ result))
+            }
+            Dependence::Select if c & 1 == 0 => taints[usize::from(values[2] == 0)],
+            Dependence::Select => taints[2]?.computed(a | b | values[0] ^ values[1]),
+            Dependence::Xor => taint.computed(a | b),
+            Dependence::Sum => taint.computed(carried(a | b)),
+            Dependence::Product => {
+                let is_zero = (0..2).any(|index| values[index] | undefined[index] == 0);
+                taint.computed(carried(if is_zero { c } else { a | b | c }))
+            }
+            Dependence::Equality if (values[0] ^ values[1]) & !(a | b) != 0 => None,
+            Dependence::Equality | Dependence::Comparison => taint.computed(1),
+            Dependence::Moves(_) | Dependence::Whole => taint.computed(all),
+        }
+    }
+}
+
+/// What an operation gives for these operands.
+fn apply(scratch: &mut Files, op: &Op, operands: [u64; 4], is_wide: bool) -> u64 {
+    match op.kind {
+        Kind::Scalar(function, mode, _) => function(operands, mode),
+        Kind::Lanes(function, _) => {
+            scratch.narrow.resize(4, Row::default());
+            scratch.wide.resize(4, Row::default());
+            for (row, bits) in operands.into_iter().enumerate() {
+                (scratch.narrow[row].0[0], scratch.wide[row].0[0]) = (bits as u32, bits);
+            }
+            let [sources @ .., dest] = [0, 1, 2, 3].map(|row| Place { row, step: 0 });
+            function(
+                scratch,
+                &Job {
+                    dest,
+                    sources,
+                    warps: 1,
+                },
+            );
+            if is_wide {
+                scratch.wide[3].0[0]
+            } else {
+                scratch.narrow[3].0[0].into()
+            }
+        }
+        _ => operands[0],
+    }
+}

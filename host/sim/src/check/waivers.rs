@@ -1,0 +1,78 @@
+//! Races that a kernel's author means: [`Options::allowed_races`].
+
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashMap;
+
+use crate::exec::BlockView;
+use crate::program::Program;
+use crate::{Diagnostic, Options};
+
+fn finding(waiver: &str, program: &Program, ptx_lines: &[u32]) -> Diagnostic {
+    Diagnostic {
+        kind: "waiver",
+        kernel: Some(program.name.clone()),
+        message: format!(
+            "`allow-race={waiver}` exempts accesses of kernel `{}` from the race checks",
+            program.name
+        ),
+        sites: Vec::from_iter(program.sources.stack(ptx_lines).into_iter().take(1)),
+    }
+}
+
+/// The finding for a waiver of the whole kernel. A C++ kernel goes by its plain name too.
+pub(super) fn for_kernel(options: &Options, program: &Program) -> Option<Diagnostic> {
+    let is_mangled = |name: &str| {
+        program.name.starts_with("_Z") && program.name.contains(&format!("{}{name}", name.len()))
+    };
+    let mut waivers = options.allowed_races.iter();
+    let waiver = waivers.find(|name| **name == program.name || is_mangled(name))?;
+    Some(finding(waiver, program, &[]))
+}
+
+/// The waivers of source lines, for one launch.
+#[derive(Clone)]
+pub(super) struct Waivers {
+    lines: Vec<(String, u32)>,
+    /// Which of them, if any, covers a line of PTX.
+    by_ptx_line: FxHashMap<u32, Option<usize>>,
+    /// Those that covered an access, with the first such line of PTX.
+    applied: BTreeMap<usize, u32>,
+}
+
+impl Waivers {
+    pub(super) fn new(options: &Options) -> Self {
+        let lines = options.allowed_races.iter().filter_map(|waiver| {
+            let (file, line) = waiver.rsplit_once(':')?;
+            Some((file.into(), line.parse().ok()?))
+        });
+        Self {
+            lines: lines.collect(),
+            by_ptx_line: FxHashMap::default(),
+            applied: BTreeMap::new(),
+        }
+    }
+
+    /// Whether a thread's instruction, or a call that led to it, is on a waived line.
+    #[inline]
+    pub(super) fn covers(&mut self, view: &BlockView<'_>, thread: usize, line: u32) -> bool {
+        !self.lines.is_empty()
+            && view.call_stack(thread, line).any(|ptx_line| {
+                let is_here = |(file, line): &(String, u32)| {
+                    view.grid.program.sources.is_at(ptx_line, file, *line)
+                };
+                let find = || self.lines.iter().position(is_here);
+                let waiver = *self.by_ptx_line.entry(ptx_line).or_insert_with(find);
+                waiver
+                    .map(|index| self.applied.entry(index).or_insert(ptx_line))
+                    .is_some()
+            })
+    }
+
+    pub(super) fn findings(&self, program: &Program) -> impl Iterator<Item = Diagnostic> {
+        self.applied.iter().map(|(index, ptx_line)| {
+            let (file, line) = &self.lines[*index];
+            finding(&format!("{file}:{line}"), program, &[*ptx_line])
+        })
+    }
+}

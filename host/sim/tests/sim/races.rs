@@ -1,0 +1,158 @@
+//! Races within a launch: CUDA C++ kernels beside their correct twins, the messages, and waivers.
+
+use expect_test::expect;
+use gpu_ledger_sim::{Check, Options, Result};
+
+use crate::harness::{Gpu, code, cuda_ptx, line, module_with, random_words, without_addresses};
+
+fn run_twin(options: &str, kernel: &str, fixed: bool) -> Result<()> {
+    let gpu = Gpu::new(options, &cuda_ptx("races"));
+    let [out, flags] = [4096, 8].map(|words| gpu.upload(&vec![0_u32; words]));
+    gpu.try_run(
+        kernel,
+        line(4, 256),
+        &[gpu.upload(&random_words(4096)), out, flags, fixed.into()],
+    )
+}
+
+macro_rules! twins {
+    ($($kernel:ident = $kind:literal, $words:literal;)*) => {$(
+        #[test]
+        fn $kernel() {
+            let kernel = stringify!($kernel);
+            run_twin("strict", kernel, true).unwrap_or_else(|error| panic!("{error}"));
+            assert_eq!(run_twin("", kernel, false), Ok(()));
+            let defect = run_twin("strict", kernel, false).unwrap_err().defect().unwrap();
+            assert_eq!((defect.kind, defect.kernel.as_deref()), ($kind, Some(kernel)), "{defect}");
+            assert!(defect.message.contains($words), "{defect}");
+            // A debug build has line information.
+            let in_source = defect.sites.iter().filter(|site| site.file.ends_with("races.cu"));
+            assert_eq!(in_source.count() == 2, cuda_ptx("races").contains(".loc\t"), "{defect}");
+        }
+    )*};
+}
+
+twins! {
+    adds_across_blocks = "race", "of block [0, 0, 0], which writes it";
+    clears_while_others_add = "race", "thread [0, 0, 0] of block [0, 0, 0], which writes it";
+    many_readers = "race", "which reads it";
+    different_values = "race", "block [3, 0, 0], thread [0, 0, 0]";
+    neighbouring_bytes = "race", "of block [0, 0, 0], which writes it";
+    block_scope = "race", "only its own block";
+    last_by_index = "race", "which updates it atomically";
+    no_release_fence = "race", "a fence on each side";
+    no_acquire_fence = "race", "a fence on each side";
+    lock = "race", "Nothing orders the two blocks";
+    shared_lock = "race", "sum";
+    look_back = "race", "of block [3, 0, 0], which writes it";
+    work_list = "race", "offset 0 of the 32-byte allocation";
+    shuffle_is_no_barrier = "race", "add `__syncwarp`";
+    tile_barrier = "race", "conflicts with thread [15, 0, 0]";
+    volatile_flag = "race", "value";
+    adds_to_unwritten = "unwritten_value", "a result computed from it reaches global memory";
+    absent_lane = "unwritten_value", "a shuffle from lane";
+    looks_ahead = "unwritten_value", "thread [255, 0, 0]";
+}
+
+/// Block 0 stores at line 3 of `k.cu`, and all blocks load at line 5 and, if asked, at line 7.
+fn racy(options: &str, name: &str, second_load: &str) -> (Gpu, Result<()>) {
+    let body = format!(
+        "mov.u32 %r1, %ctaid.x; or.b32 %r1, %r1, %t; setp.eq.u32 %p0, %r1, 0;
+        .loc 1 3 1
+        @%p0 st.u32 [total+4], 1; bar.sync 0;
+        .loc 1 5 1
+        .loc 2 90 1, function_name $L0, inlined_at 1 5 1
+        ld.u32 %r0, [total+4];
+        .loc 1 7 1
+        {second_load}"
+    );
+    let files = ".file 1 \"src/k.cu\"\n.file 2 \"/usr/local/cuda/include/load.h\"";
+    let ptx = format!("{}\n{files}", module_with(".global .u32 total[2];", &body));
+    let gpu = Gpu::new(
+        options,
+        &ptx.replace("entry test", &format!("entry {name}")),
+    );
+    let result = gpu.try_run(name, line(2, 32), &[0]);
+    (gpu, result)
+}
+
+#[test]
+fn a_race_names_both_accesses_and_the_variable() {
+    let defect = racy("races", "test", "").1.unwrap_err().defect().unwrap();
+    let sites = Vec::from_iter(defect.sites.iter().map(|site| (&*site.file, site.line)));
+    assert_eq!(sites, [("src/k.cu", 5), ("src/k.cu", 3)]);
+    expect![[r#"
+        kernel `test`, block [1, 0, 0], thread [0, 0, 0], src/k.cu:5: race: read of 4 bytes at global address 0x_000000100004 conflicts with thread [0, 0, 0] of block [0, 0, 0], which writes it at PTX line 4 (src/k.cu:3); that is offset 4 of the 8-byte module variable `total` at 0x_000000100000. Nothing orders the two blocks: make both accesses atomic, or pass an atomic flag with a fence on each side
+            at src/k.cu:5, PTX line 7
+            the other access is at src/k.cu:3, PTX line 4"#]].assert_eq(&without_addresses(&defect.message));
+
+    let body =
+        ".shared .u32 first, tile[2];\n st.shared.u32 [first], 0; st.shared.u32 [tile+4], %t;";
+    let error = Gpu::new("races", &module_with("", body)).try_run("test", line(1, 32), &[0]);
+    expect!["kernel `test`, block [0, 0, 0], thread [1, 0, 0], PTX line 3: race: write of 4 bytes at shared address 0x300004 conflicts with thread [0, 0, 0], which writes it at PTX line 3; that is offset 4 of the variable `tile`. No barrier lies between them, and a warp does not run in lockstep: add `__syncwarp`, or make both atomic"].assert_eq(&error.unwrap_err().to_string());
+}
+
+#[test]
+fn a_waiver_covers_its_kernel_or_line_and_no_more() {
+    let (again, mangled) = ("ld.u32 %r0, [total+4];", "_Z5relaxPj");
+    for (waiver, name, second_load, is_waived) in [
+        ("test", "test", again, true),
+        ("tes", "test", "", false),
+        ("relax", mangled, "", true),
+        ("rel", mangled, "", false),
+        ("k.cu:3", "test", again, true),
+        ("src/k.cu:5", "test", "", true),
+        ("k.cu:5", "test", again, false),
+        (".cu:3", "test", "", false),
+        ("k.cu:4", "test", "", false),
+    ] {
+        let (gpu, result) = racy(&format!("strict,allow-race={waiver}"), name, second_load);
+        assert_eq!(result.is_ok(), is_waived, "{waiver}");
+        if is_waived {
+            let [finding] = &gpu.take_findings()[..] else {
+                panic!("{waiver} is not reported")
+            };
+            assert!(
+                finding.kind == "waiver" && finding.message.contains(waiver),
+                "{finding}"
+            );
+            assert_eq!(gpu.take_findings(), []);
+        }
+    }
+}
+
+#[test]
+fn each_check_has_a_switch() {
+    let checks =
+        |text: &str| Vec::from_iter(text.parse::<Options>().unwrap().checks().map(Check::name));
+    assert_eq!(
+        checks("strict"),
+        ["races", "unwritten", "streams", "limits"]
+    );
+    assert_eq!(
+        checks("no-races, strict, no-limits"),
+        ["unwritten", "streams"]
+    );
+    assert_eq!((checks("races"), checks("")), (vec!["races"], vec![]));
+    for (options, codes) in [
+        ("races", [719, 0]),
+        ("unwritten", [0, 719]),
+        ("strict,no-races", [0, 719]),
+    ] {
+        assert_eq!(
+            ["lock", "looks_ahead"].map(|kernel| code(run_twin(options, kernel, false))),
+            codes
+        );
+    }
+    for bad in ["allow-race", "allow-race=", "no-strict", "races=1"] {
+        assert_eq!(code(bad.parse::<Options>()), 1, "{bad}");
+    }
+}
+
+#[test]
+fn a_chunk_of_the_heap_has_no_past() {
+    let functions =
+        ".extern .func (.param .b64 r) malloc(.param .b64 n); .extern .func free(.param .b64 p);";
+    let body = "call (%d0), malloc, (4000000); mov.u32 %r0, %ctaid.x; st.u32 [%d0], %r0; call free, (%d0);";
+    Gpu::new("strict", &module_with(functions, body)).run("test", line(6, 1), &[0]);
+}

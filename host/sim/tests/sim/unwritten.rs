@@ -1,0 +1,139 @@
+//! Unwritten values: which uses are defects, which are findings, and which are fine.
+
+use expect_test::expect;
+use gpu_ledger_sim::{Result, Stream};
+
+use crate::harness::{Gpu, cuda_ptx, line, module_with, random_words, without_addresses};
+
+/// `%r0` is unwritten, and only the low byte of `%r1` is written. The body ends with a value in `%r2`,
+/// on which the kernel branches.
+fn run(body: &str) -> Result<()> {
+    let callee = ".func (.reg .u32 same) pass(.reg .u32 value) { mov.u32 same, value; ret; }";
+    let body = format!(
+        ".local .align 8 .b8 own[16]; .shared .align 8 .b8 tile[512];
+        st.local.u8 [own+4], 5; ld.local.u32 %r0, [own]; ld.local.u32 %r1, [own+4];
+        mov.u64 %d7, tile; mad.wide.u32 %d7, %t, 8, %d7; mad.wide.u32 %d6, %t, 4, %out;
+        {body} setp.lt.u32 %p7, %r2, 9; @%p7 exit;"
+    );
+    let gpu = Gpu::new("unwritten", &module_with(callee, &body));
+    gpu.try_run("test", line(1, 32), &[gpu.alloc(256).unwrap()])
+}
+
+#[test]
+fn a_value_is_followed_bit_by_bit() {
+    // Each body is right with the first choice in it, and uses an undefined bit with the second.
+    for body in [
+        "and.b32 %r2, %r1, <255|256>;",
+        "shl.b32 %r2, %r1, <24|23>;",
+        "or.b32 %r2, %r1, <0xffffff00|0>; ",
+        "add.u32 %r2, %r1, 1; and.b32 %r2, %r2, <255|0x10000>;",
+        "mul.lo.u32 %r2, %r0, <0|2>;",
+        "setp.eq.u32 %p0, %r1, <6|5>; selp.u32 %r2, 1, 2, %p0;",
+        "setp.lt.u32 %p0, %t, <32|31>; selp.u32 %r2, %t, %r0, %p0;",
+        "setp.lt.u32 %p0, %r0, 7; setp.ge.u32 %p1, %t, <32|31>; and.pred %p0, %p0, %p1; selp.u32 %r2, 1, 0, %p0;",
+        "bfi.b32 %r2, %t, %r1, 8, <24|23>;",
+        "bfe.s32 %r2, %r1, 0, <8|9>;",
+        "prmt.b32 %r2, %r1, %t, <0x4440|0x4441>;",
+        "lop3.b32 %r2, %r0, %t, %t, <0x88|0x80>;",
+        "mov.b64 %d0, {%r0, %t}; mov.b64 {<%r3, %r2|%r2, %r3>}, %d0;",
+        "cvt.rn.f32.u32 %r3, %r0; mul.f32 %r2, %r3, 0f00000000; <mov.u32 %r2, 1;|>",
+        "call (%r2), pass, (<%t|%r0>);",
+        "st.shared.u32 [%d7], %r1; ld.shared.u8 %r2, [%d7+<0|1>];",
+        "or.b32 %r3, %r0, 1; st.local.u32 [own], %r3; ld.local.u8 %r2, [own]; and.b32 %r2, %r2, <1|2>;",
+        "st.u32 [%d6], %r1; ld.u8 %r2, [%d6+<0|1>];",
+        "setp.eq.u32 %p0, %t, 9; selp.u32 %r3, %r0, 1, %p0; shfl.sync.idx.b32 %r2, %r3, <8|9>, 31, -1;",
+        "setp.ge.u32 %p0, %t, 16; @%p0 exit; shfl.sync.down.b32 %r2, %t, 1, <15|31>, 0xffff;",
+        "setp.eq.u32 %p0, %t, 9; selp.u32 %r3, %r0, 1, %p0; setp.eq.u32 %p0, %r3, 0; vote.sync.ballot.b32 %r2, %p0, -1; and.b32 %r2, %r2, <256|512>;",
+        "atom.<exch.b32|add.u32> %r3, [%d6], 1; ld.u32 %r2, [%d6];",
+        "st.u<32|16> [%d6], 1; cp.async.ca.shared.global [%d7], [%d6], 4; cp.async.wait_all; ld.shared.u32 %r2, [%d7];",
+        "mov.u32 %r2, 1; and.b32 %r3, <%t|%r0>, 4; mad.wide.u32 %d0, %r3, 1, %out; ld.u8 %r3, [%d0];",
+        "mov.u32 %r2, 1; <mov.b32 %r3, %r0|xor.b32 %r3, %r0, 1>; st.u32 [%d6], %r3;",
+        "mov.u32 %r2, 1; add.u32 %r3, %r0, 1; st.<shared.u32 [%d7]|u32 [%d6]>, %r3;",
+    ] {
+        let (before, rest) = body.split_once('<').unwrap();
+        let (choices, after) = rest.split_once('>').unwrap();
+        let (right, wrong) = choices.split_once('|').unwrap();
+        let kinds = [right, wrong].map(|choice| {
+            let error = run(&format!("{before}{choice}{after}")).err();
+            error.map(|error| error.defect().unwrap().kind)
+        });
+        assert_eq!(kinds, [None, Some("unwritten_value")], "{body}");
+    }
+}
+
+#[test]
+fn the_message_names_the_origin_and_the_use() {
+    let body = ".shared .u32 tile[32];
+        .loc 1 4 1
+        ld.shared.u32 %r0, [tile+8];
+        .loc 1 6 1
+        shfl.sync.idx.b32 %r0, %r0, 3, 31, -1; setp.lt.u32 %p0, %r0, 5; @%p0 exit;";
+    let gpu = Gpu::new(
+        "strict",
+        &format!("{}\n.file 1 \"k.cu\"", module_with("", body)),
+    );
+    let defect = gpu
+        .try_run("test", line(1, 32), &[0])
+        .unwrap_err()
+        .defect()
+        .unwrap();
+    assert_eq!(
+        Vec::from_iter(defect.sites.iter().map(|site| site.line)),
+        [4, 6]
+    );
+    expect![[r#"
+        kernel `test`, block [0, 0, 0], thread [3, 0, 0], k.cu:4: uninitialised read of 4 bytes at shared address 0x200008: nothing has written there, and it decides a branch at PTX line 6 (k.cu:6) in thread [0, 0, 0]
+            at k.cu:4, PTX line 4
+            the value is used at k.cu:6, PTX line 6"#]].assert_eq(&defect.message);
+}
+
+#[test]
+fn a_copied_value_is_a_finding_when_it_is_downloaded() {
+    for (kernel, offset, words) in [
+        (
+            "unwritten_shared",
+            4 * 8,
+            "uninitialised read of 4 bytes at shared",
+        ),
+        (
+            "unwritten_local",
+            4 * 3,
+            "uninitialised read of 4 bytes at local",
+        ),
+    ] {
+        let gpu = Gpu::new("strict", &cuda_ptx("bugs"));
+        let out = gpu.upload(&[0_u32; 4096]);
+        gpu.run(
+            kernel,
+            line(4, 256),
+            &[gpu.upload(&random_words(4096)), out],
+        );
+        gpu.download::<u32>(out, 3);
+        assert_eq!(gpu.take_findings(), []);
+        gpu.download::<u32>(out, 4096);
+        gpu.download::<u32>(out, 4096);
+        let [finding] = &gpu.take_findings()[..] else {
+            panic!("{kernel}")
+        };
+        assert_eq!(
+            (finding.kind, finding.kernel.as_deref()),
+            ("unwritten_download", Some(kernel))
+        );
+        assert!(
+            finding.message.contains(words)
+                && finding.message.contains(&format!("offset {offset} ")),
+            "{finding}"
+        );
+    }
+}
+
+#[test]
+fn copies_and_fills_keep_marks_to_the_byte() {
+    let gpu = Gpu::new("unwritten", &module_with("", ""));
+    let [from, to] = [0; 2].map(|_| gpu.alloc(300).unwrap());
+    gpu.fill(Stream::DEFAULT, from, &[1], 130).unwrap();
+    gpu.write(Stream::DEFAULT, from + 133, &[2; 167]).unwrap();
+    gpu.copy(Stream::DEFAULT, to + 7, from + 61, 200).unwrap();
+    gpu.download::<u8>(to + 7, 200);
+    expect!["a download of 200 bytes includes 3 that are unwritten, from 0x_00000030004c on: that is offset 76 of the 300-byte allocation at 0x_000000300000"].assert_eq(&without_addresses(&gpu.take_findings()[0].message));
+}
