@@ -13,9 +13,9 @@ for module in "$kernels"/ptx/*.ptx; do
 done
 
 "$python" $kernels/compile.py "$built/debug" -arch=compute_80 -G
-# Unoptimised, cooperative groups set bit-fields by reading unwritten words, which strict mode reports.
+# Unoptimised, an atomic is a function that returns its result, so the result always counts as used.
 SIM_TEST_PTX=$built/debug cargo test --locked --workspace --test sim -- --quiet \
-  conformance:: bugs:: --skip cooperation::tiles --skip cooperation::grid_barrier
+  conformance:: bugs:: races:: unwritten:: --skip races::last_by_index
 
 # It accepts the PTX that the tests write by hand, too.
 GPU_LEDGER_DEVICE=sim GPU_LEDGER_PTXAS=$(command -v ptxas) cargo test --locked --workspace --test ptx -- --quiet

@@ -1,5 +1,6 @@
-//! Loads any text as PTX and runs its kernels. Nothing may panic or hang, and the fast paths, on two
-//! host threads, must give the same memory as strict mode's thread-by-thread ones.
+//! Loads any text as PTX and runs its kernels. Nothing may panic or hang, and two host threads must give
+//! the same memory as strict mode's one. Under `cfg(fuzzing)` the simulator also runs a plain
+//! happens-before checker beside its race check, and panics if the two disagree.
 
 #![no_main]
 
@@ -40,7 +41,8 @@ fn run(ptx: &str, strict: bool) -> Result<Vec<u8>> {
 fuzz_target!(|ptx: &str| {
     match run(ptx, false) {
         Err(Error::InvalidPtx(error)) => assert!(error.line > 0 && error.column > 0),
-        Err(error) => drop(error.to_string()),
+        // The checkers must survive a kernel that goes on to fault, too.
+        Err(error) => drop((error.defect(), run(ptx, true))),
         // Each device has its own addresses, so a kernel that lets one show cannot be compared.
         // Running on a device before and one after the strict one tells which kernels those are.
         Ok(fast) => match (run(ptx, true), run(ptx, false)) {

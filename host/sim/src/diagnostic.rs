@@ -34,6 +34,7 @@ impl Error {
                     sites.collect(),
                 )
             }
+            Self::StreamRace(race) => return Some(Diagnostic::clone(race)),
             Self::FreedTooEarly(_) => ("use_after_free", None, Vec::new()),
             _ => return None,
         };

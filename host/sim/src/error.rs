@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::{Fault, PtxError, PtxErrorKind};
+use crate::{Diagnostic, Fault, PtxError, PtxErrorKind};
 
 /// The result of a call on the device.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -62,6 +62,10 @@ pub enum Error {
     /// A copy or fill ran after its memory was freed; the text says where. Sticky.
     #[error("a queued copy or fill was not ordered before the free of its memory: {0}")]
     FreedTooEarly(String),
+    /// Two operations in unordered streams, or the host and a queued copy, used the same memory, and one
+    /// wrote it. See [`Check::Streams`](crate::Check::Streams). Sticky.
+    #[error(transparent)]
+    StreamRace(Arc<Diagnostic>),
     /// An injected [`Failure::Launch`](crate::Failure::Launch). Sticky.
     #[error("the launch failed (an injected failure)")]
     LaunchFailed,
@@ -85,7 +89,7 @@ impl Error {
             Self::OutOfRegisters(_) => 701,
             Self::HostAlreadyMapped(_) => 712,
             Self::HostNotMapped(_) => 713,
-            Self::LaunchFailed => 719,
+            Self::LaunchFailed | Self::StreamRace(_) => 719,
             Self::CooperativeLaunchTooLarge { .. } => 720,
             Self::Fault(fault) => fault.kind.code(),
             Self::DeviceLost => 999,

@@ -36,7 +36,7 @@
 //! | `lower` | Decodes each kernel, once, into a `program` |
 //! | `ops` | The arithmetic that programs are made of |
 //! | `exec` | Runs a program, a whole thread block per instruction |
-//! | `check` | Observers of a launch, which find races and uses of unwritten values |
+//! | `check` | Finds races, within a launch and between streams, and uses of unwritten values |
 //! | `memory` | The device's address space |
 //! | `device` | Handles, streams and errors: the public API |
 

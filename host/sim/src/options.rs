@@ -13,9 +13,10 @@ pub enum Check {
     Races,
     /// Uses of values that nothing wrote.
     Unwritten,
-    /// Work that no stream order or event makes safe.
+    /// Races between operations in unordered streams, and host writes to the source of a queued copy.
     Streams,
-    /// What a GPU may refuse, such as a stack that outgrows its [limit](crate::Limit::Stack).
+    /// What a GPU may refuse, such as a stack that outgrows its [limit](crate::Limit::Stack), or
+    /// stream-ordered memory in a stream that has not waited for its allocation.
     Limits,
 }
 

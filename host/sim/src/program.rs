@@ -198,8 +198,7 @@ pub(crate) struct Transfer {
     /// bounds. For an atomic it is 0 if the old value is unused.
     pub(crate) used: u16,
     pub(crate) semantics: Semantics,
-    /// It is an atomic exchange, whose new value does not depend on the old.
-    pub(crate) exchanges: bool,
+    pub(crate) update: Update,
     /// Which of the [`PLANS`] this access keeps its threads' offsets in.
     pub(crate) plan: u8,
     /// That plan was made from the same value of the base register, for the same kind of access.
@@ -224,7 +223,7 @@ impl Transfer {
             elements: 1,
             used: u16::MAX,
             semantics,
-            exchanges: false,
+            update: Update::Arithmetic,
             plan: 0,
             planned: false,
         }
@@ -243,6 +242,15 @@ impl Transfer {
     pub(crate) fn used_of_element(&self) -> u16 {
         self.used >> (self.element * self.bytes) & self.element_mask()
     }
+}
+
+/// How an atomic's new value depends on the old one.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Update {
+    Arithmetic,
+    Exchange,
+    And,
+    Or,
 }
 
 /// The memory order and scope of an access or a fence.

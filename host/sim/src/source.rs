@@ -154,7 +154,7 @@ impl SourceMap {
         })
     }
 
-    /// Whether a line of PTX is in a function that has source lines, but none of the user's.
+    /// Whether a line of PTX is in a function that has none of the user's source lines.
     pub(crate) fn is_in_library(&self, ptx_line: u32) -> bool {
         let after = (self.functions)
             .partition_point(|(first, _)| self.entries[*first].ptx_line <= ptx_line);
@@ -165,8 +165,8 @@ impl SourceMap {
             let entries = self.entries[first + 1..]
                 .iter()
                 .take_while(|entry| entry.loc.is_some());
-            let mut frames = entries.flat_map(|entry| self.frames(entry)).peekable();
-            frames.peek().is_some() && frames.all(|(file, _)| file.is_library)
+            let mut frames = entries.flat_map(|entry| self.frames(entry));
+            frames.all(|(file, _)| file.is_library)
         })
     }
 

@@ -1,5 +1,5 @@
 //! What the simulator promises and a GPU leaves to chance. These use the simulator on any machine,
-//! in strict mode, and keep each fault to its context.
+//! in strict mode, and keep each fault to its context. Some race on purpose, to see what has arrived.
 
 #![allow(
     clippy::undocumented_unsafe_blocks,
@@ -31,7 +31,7 @@ fn simulated() -> Own {
     // SAFETY: every test waits here before it does anything else.
     CHOSEN.call_once(|| unsafe {
         std::env::set_var("GPU_LEDGER_DEVICE", "sim");
-        std::env::set_var("GPU_LEDGER_SIM", "strict,isolate-faults");
+        std::env::set_var("GPU_LEDGER_SIM", "strict,no-streams,isolate-faults");
     });
     Own::new()
 }

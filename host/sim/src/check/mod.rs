@@ -1,13 +1,16 @@
-//! The checkers. Each is an [`Observer`](crate::exec::Observer) of one launch.
+//! The checkers. Each is an [`Observer`](crate::exec::Observer) of one launch; `streams` also compares
+//! what launches and copies touch.
 
 mod pages;
 mod races;
+pub(crate) mod streams;
 mod unwritten;
 mod waivers;
 
 use std::any::Any;
 
 use self::races::Races;
+use self::streams::{Ranges, Touched};
 use self::unwritten::Unwritten;
 pub(crate) use self::unwritten::check_download;
 use self::waivers::Waivers;
@@ -15,29 +18,40 @@ use crate::exec::Observers;
 use crate::program::Program;
 use crate::{Check, Diagnostic, Options};
 
-/// The observers that the options ask for. Adds a finding if the kernel's races are waived.
+/// The observers that the options ask for, and with `needs_ranges` the one behind [`touched_ranges`].
+/// Adds a finding if the kernel's races are waived.
 pub(crate) fn observers(
     options: &Options,
     program: &Program,
+    needs_ranges: bool,
     findings: &mut Findings,
 ) -> Observers {
     let mut observers = Observers::new();
+    let waiver = waivers::for_kernel(options, program);
     // A race often makes a thread read what is not written yet, so it is looked for first.
-    if options.runs(Check::Races) {
-        match waivers::for_kernel(options, program) {
-            Some(finding) => findings.add(finding),
-            #[cfg(any(test, fuzzing))]
-            None if options.allowed_races.is_empty() => {
-                let real = Races::new(Waivers::new(options));
-                observers.push(Box::new(races::reference::Compared::new(real)));
-            }
-            None => observers.push(Box::new(Races::new(Waivers::new(options)))),
-        }
+    if options.runs(Check::Races) && waiver.is_none() {
+        observers.push(races::observer(options));
     }
     if options.runs(Check::Unwritten) {
         observers.push(Box::new(Unwritten::default()));
     }
+    match waiver {
+        Some(finding) if options.runs(Check::Races) || options.runs(Check::Streams) => {
+            findings.add(finding)
+        }
+        None if needs_ranges => observers.push(Box::new(Touched::new(Waivers::new(options)))),
+        _ => {}
+    }
     observers
+}
+
+fn find<T: Any>(observers: &Observers) -> Option<&T> {
+    (observers.iter()).find_map(|observer| (&**observer as &dyn Any).downcast_ref())
+}
+
+/// The global memory that a launch has touched.
+pub(crate) fn touched_ranges(observers: &Observers) -> Ranges {
+    find(observers).map_or(Ranges::new(), Touched::ranges)
 }
 
 /// What the checks have found that fails nothing.
@@ -57,19 +71,13 @@ impl Findings {
 
     /// Adds those of a launch that has ended.
     pub(crate) fn collect(&mut self, observers: &Observers, program: &Program) {
-        for observer in observers.iter().map(|observer| &**observer as &dyn Any) {
-            if let Some(races) = observer.downcast_ref::<Races>() {
-                races
-                    .waivers
-                    .findings(program)
-                    .for_each(|one| self.add(one));
-            } else if let Some(unwritten) = observer.downcast_ref::<Unwritten>() {
-                unwritten
-                    .findings
-                    .iter()
-                    .for_each(|one| self.add(one.clone()));
-            }
-        }
+        let waivers = find::<Races>(observers).map(|races| &races.waivers);
+        let waivers = waivers.or(find::<Touched>(observers).map(|touched| &touched.waivers));
+        let applied = waivers.into_iter().flat_map(|all| all.findings(program));
+        let stored = find::<Unwritten>(observers).map_or(&[][..], |unwritten| &unwritten.findings);
+        applied
+            .chain(stored.iter().cloned())
+            .for_each(|finding| self.add(finding));
     }
 }
 

@@ -23,6 +23,14 @@ impl<T: Copy + Default> Pages<T> {
         &mut self.pages[index][segment as usize % SEGMENTS_PER_PAGE]
     }
 
+    /// Each segment of each page that was touched, in order.
+    pub(super) fn iter(&self) -> impl Iterator<Item = (u64, &T)> {
+        let mut pages = Vec::from_iter(&self.pages);
+        pages.sort_unstable_by_key(|(page, _)| **page);
+        (pages.into_iter())
+            .flat_map(|(page, segments)| (page * SEGMENTS_PER_PAGE as u64..).zip(&**segments))
+    }
+
     #[inline(never)]
     fn find(&mut self, page: u64) -> usize {
         let entry = self.pages.entry(page);

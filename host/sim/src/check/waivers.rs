@@ -36,7 +36,7 @@ pub(super) struct Waivers {
     lines: Vec<(String, u32)>,
     /// Which of them, if any, covers a line of PTX.
     by_ptx_line: FxHashMap<u32, Option<usize>>,
-    /// Those that covered an access, with the first such line of PTX.
+    /// Those that covered an access, with the lowest such line of PTX.
     applied: BTreeMap<usize, u32>,
 }
 
@@ -63,10 +63,19 @@ impl Waivers {
                 };
                 let find = || self.lines.iter().position(is_here);
                 let waiver = *self.by_ptx_line.entry(ptx_line).or_insert_with(find);
-                waiver
-                    .map(|index| self.applied.entry(index).or_insert(ptx_line))
-                    .is_some()
+                if let Some(index) = waiver {
+                    let first = self.applied.entry(index).or_insert(ptx_line);
+                    *first = ptx_line.min(*first);
+                }
+                waiver.is_some()
             })
+    }
+
+    pub(super) fn merge(&mut self, other: Self) {
+        for (index, ptx_line) in other.applied {
+            let first = self.applied.entry(index).or_insert(ptx_line);
+            *first = ptx_line.min(*first);
+        }
     }
 
     pub(super) fn findings(&self, program: &Program) -> impl Iterator<Item = Diagnostic> {

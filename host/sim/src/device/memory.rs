@@ -2,6 +2,7 @@
 
 use super::queue::{Until, Work};
 use super::{Device, State, Stream};
+use crate::check::streams::StreamId;
 use crate::{Error, Failure, HostMemory, Region, RegionKind, Result};
 
 /// The most that an upload from pageable memory leaves in flight.
@@ -21,8 +22,8 @@ impl Device {
         state.memory.alloc(bytes, RegionKind::Device)
     }
 
-    /// [`alloc`](Self::alloc) in stream order. Work in another stream must be ordered after this
-    /// one to use the memory: else a copy or fill is refused, and a kernel faults.
+    /// [`alloc`](Self::alloc) in stream order. Under [`Check::Limits`](crate::Check::Limits), work in
+    /// another stream must be ordered after this one to use the memory: else a copy or fill is refused, and a kernel faults.
     pub fn alloc_after(&self, stream: Stream, bytes: u64) -> Result<u64> {
         self.lock().timeline(stream)?;
         let address = self.alloc(bytes)?;
@@ -41,16 +42,24 @@ impl Device {
     /// once. Other work that is queued on that memory faults when it runs.
     pub fn free_after(&self, stream: Option<Stream>, address: u64) -> Result<()> {
         let mut state = self.enter()?;
+        let mut id = StreamId::NONE;
         if let Some(stream) = stream {
             state.check(stream, address, 1)?;
             state.run_stream(stream)?;
+            id = state.timeline(stream)?.id;
         }
+        state.check_free(id, address);
         state.memory.free(address, RegionKind::Device)
     }
 
-    /// Fails if the memory of a queued copy or fill has been freed. Runs nothing.
+    /// Fails if the memory of a queued copy or fill has been freed, or if a race between streams has
+    /// been found. Runs nothing.
     pub fn check_queued_copies(&self) -> Result<()> {
-        self.lock().check_queued_ranges()
+        let state = self.lock();
+        match &state.fault {
+            Some(race @ Error::StreamRace(_)) => Err(race.clone()),
+            _ => state.check_queued_ranges(),
+        }
     }
 
     /// Bytes of device memory that are not allocated, of [`Options::memory_bytes`](crate::Options).
@@ -91,7 +100,9 @@ impl Device {
         state.wait_after(
             stream,
             Work::Transfer {
+                address: destination,
                 bytes: source.len() as u64,
+                is_upload: true,
             },
         )?;
         state.memory.write(destination, source)
@@ -127,7 +138,9 @@ impl Device {
         state.wait_after(
             stream,
             Work::Transfer {
+                address: source,
                 bytes: destination.len() as u64,
+                is_upload: false,
             },
         )?;
         state.check_download(source, destination.len() as u64);
@@ -184,7 +197,7 @@ impl Device {
 impl State {
     /// Checks that a copy or fill in `stream` may use this range.
     fn check(&mut self, stream: Stream, address: u64, bytes: u64) -> Result<()> {
-        let unordered = self.queue.unordered(&*self.timeline(stream)?);
+        let unordered = self.unordered_allocations(&*self.timeline(stream)?);
         (self.memory).without(&unordered, |memory| memory.check(address, bytes))
     }
 

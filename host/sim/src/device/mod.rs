@@ -5,6 +5,7 @@ mod handles;
 mod launch;
 mod memory;
 mod modules;
+mod ordering;
 mod queue;
 mod resources;
 mod streams;
@@ -18,11 +19,12 @@ pub use launch::{Launch, Launched};
 pub use modules::{FunctionInfo, Parameter};
 pub use resources::Limit;
 
-use self::queue::{Ordering, Timeline};
+use self::queue::Timeline;
+use crate::check::streams::{StreamId, Streams};
 use crate::check::{self, Findings};
 use crate::inject::Injector;
 use crate::memory::Memory;
-use crate::{Diagnostic, Error, Failure, Options, Result};
+use crate::{Check, Diagnostic, Error, Failure, Options, Result};
 
 /// A simulated GPU with one context.
 ///
@@ -51,6 +53,8 @@ struct State {
     reported: Arc<OnceLock<Error>>,
     output: Vec<u8>,
     findings: Findings,
+    /// While streams are checked.
+    order: Option<Streams>,
 }
 
 impl Device {
@@ -63,7 +67,7 @@ impl Device {
             memory: Memory::new(&options),
             modules: HashMap::new(),
             functions: HashMap::new(),
-            streams: HashMap::from([(Stream::DEFAULT, Timeline::new(Ordering::Legacy))]),
+            streams: HashMap::from([(Stream::DEFAULT, Timeline::new(StreamId::DEFAULT))]),
             events: HashMap::new(),
             queue: queue::Queue::default(),
             resources: resources::Resources::default(),
@@ -72,6 +76,7 @@ impl Device {
             reported: Arc::default(),
             output: Vec::new(),
             findings: Findings::default(),
+            order: options.runs(Check::Streams).then(Streams::default),
             options: options.clone(),
         };
         Self {
@@ -107,6 +112,12 @@ impl Device {
     /// What finished kernels have printed since the last call, with [`Options::capture_output`].
     pub fn take_output(&self) -> String {
         String::from_utf8_lossy(&std::mem::take(&mut self.lock().output)).into_owned()
+    }
+
+    /// The first fault of any work that has run, even if no call has returned it yet. Asking does not
+    /// count as the call that reports it.
+    pub fn fault(&self) -> Option<Error> {
+        self.lock().fault.clone()
     }
 
     /// What the checks have found since the last call that fails nothing: downloads of unwritten bytes,

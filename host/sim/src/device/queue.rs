@@ -5,43 +5,39 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 use super::{Launched, State, Stream};
+use crate::check::streams::{Operation, StreamClock, StreamId};
 use crate::exec::{self, Grid};
-use crate::{Error, RegionKind, Result, check, limits};
+use crate::{Check, Error, Result, check, limits};
 
 /// What each operation adds to the clock, in nanoseconds, before its instructions or bytes.
 const OVERHEAD_NANOS: u64 = 1000;
 const BYTES_PER_NANO: u64 = 16;
 
-/// The time at which an event's record ran.
-pub(super) type Stamp = Arc<OnceLock<u64>>;
-
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Ordering {
-    Legacy,
-    Blocking,
-    NonBlocking,
+/// One record of an event.
+#[derive(Default)]
+pub(super) struct Record {
+    /// The time at which it ran.
+    pub(super) nanos: OnceLock<u64>,
+    /// What it is ordered after, while streams are checked.
+    pub(super) clock: OnceLock<StreamClock>,
 }
+
+pub(super) type Stamp = Arc<Record>;
 
 /// A stream's identity and clock, which outlive its handle while it holds work.
 pub(super) struct Timeline {
-    ordering: Ordering,
+    pub(super) id: StreamId,
     nanos: AtomicU64,
 }
 
 impl Timeline {
-    pub(super) fn new(ordering: Ordering) -> Arc<Self> {
+    pub(super) fn new(id: StreamId) -> Arc<Self> {
         let nanos = AtomicU64::new(0);
-        Arc::new(Self { ordering, nanos })
+        Arc::new(Self { id, nanos })
     }
 
-    /// Whether new work here waits for the earlier work of `other`.
     fn follows(&self, other: &Self) -> bool {
-        use Ordering::{Blocking, Legacy};
-        std::ptr::eq(self, other)
-            || matches!(
-                (self.ordering, other.ordering),
-                (Legacy, Blocking) | (Blocking, Legacy)
-            )
+        self.id.follows(other.id)
     }
 }
 
@@ -59,7 +55,9 @@ pub(super) enum Work {
     },
     /// The place in a stream of a copy that the caller makes itself.
     Transfer {
+        address: u64,
         bytes: u64,
+        is_upload: bool,
     },
     /// An upload of `bytes` whose last ones, `staged`, have yet to reach `destination`.
     Upload {
@@ -78,6 +76,8 @@ struct Queued {
     work: Work,
     /// The allocations that a launch is not ordered after.
     unordered: Vec<u64>,
+    /// While streams are checked.
+    operation: Option<Arc<Operation>>,
     queued_at: u64,
     polled: bool,
 }
@@ -95,6 +95,7 @@ pub(super) enum Until<'a> {
 #[derive(Default)]
 pub(super) struct Queue {
     waiting: VecDeque<Queued>,
+    pub(super) streams_created: u64,
     /// The host's clock: the end of the latest work that it waited for.
     host_nanos: u64,
     legacy_nanos: u64,
@@ -144,7 +145,7 @@ impl Queue {
     }
 
     /// The stream-ordered allocations that new work on `timeline` would not come after.
-    pub(super) fn unordered(&self, timeline: &Timeline) -> Vec<u64> {
+    fn unordered(&self, timeline: &Timeline) -> Vec<u64> {
         let waiting = self.waiting.iter().enumerate();
         let mut others = Vec::from_iter(waiting.filter_map(|(at, queued)| match queued.work {
             Work::Allocate(base) if !timeline.follows(&queued.timeline) => Some((at, base)),
@@ -180,20 +181,31 @@ impl State {
         })
     }
 
+    /// The stream-ordered allocations that new work on `timeline` may not use yet. A GPU allocates
+    /// them at once if it can, and programs rely on that, so only a check objects.
+    pub(super) fn unordered_allocations(&self, timeline: &Timeline) -> Vec<u64> {
+        match self.options.runs(Check::Limits) {
+            true => self.queue.unordered(timeline),
+            false => Vec::new(),
+        }
+    }
+
     pub(super) fn enqueue(&mut self, stream: Stream, work: Work) -> Result<()> {
         let timeline = self.timeline(stream)?;
         if self.queue.waiting.len() >= limits::QUEUED_OPERATIONS {
             self.run(Until::Oldest);
         }
         let unordered = match work {
-            Work::Launch(..) => self.queue.unordered(&timeline),
+            Work::Launch(..) => self.unordered_allocations(&timeline),
             _ => Vec::new(),
         };
+        let operation = self.order_work(timeline.id, &work);
         let queued_at = self.queue.host_nanos;
         self.queue.waiting.push_back(Queued {
             timeline,
             work,
             unordered,
+            operation,
             queued_at,
             polled: false,
         });
@@ -201,7 +213,9 @@ impl State {
     }
 
     pub(super) fn wait(&mut self, until: Until<'_>) -> Result<()> {
+        self.begin_wait(until);
         self.queue.host_nanos = self.queue.host_nanos.max(self.run(until));
+        self.end_wait();
         self.report(true)
     }
 
@@ -256,30 +270,43 @@ impl State {
             timeline,
             work,
             unordered,
+            operation,
             queued_at,
             ..
         }: Queued,
     ) -> u64 {
-        let others = match timeline.ordering {
-            Ordering::Legacy => self.queue.blocking_nanos,
-            Ordering::Blocking => self.queue.legacy_nanos,
-            Ordering::NonBlocking => 0,
+        let others = match timeline.id {
+            StreamId::DEFAULT => self.queue.blocking_nanos,
+            id if id.is_blocking => self.queue.legacy_nanos,
+            _ => 0,
         };
         let start = timeline.nanos.load(Relaxed).max(queued_at).max(others);
         let moved = |bytes, result: Result<()>| {
             let result = result.map_err(freed_too_early);
             (start + OVERHEAD_NANOS + bytes / BYTES_PER_NANO, result)
         };
+        // A launch is checked once it is known what it touches.
+        let checked = match work {
+            Work::Launch(..) => Ok(()),
+            _ => self.check_order(operation.as_deref(), work.ranges()),
+        };
         let (end, result) = match work {
+            _ if checked.is_err() => (start, checked),
             Work::Launch(grid, launched) => {
+                let needs_ranges = self.needs_ranges(operation.as_deref());
+                let (options, program) = (&self.options, &grid.program);
                 let mut observers =
-                    check::observers(&self.options, &grid.program, &mut self.findings);
-                let run = |memory: &_| exec::run(&grid, memory, &self.options, &mut observers);
+                    check::observers(options, program, needs_ranges, &mut self.findings);
+                let run = |memory: &_| exec::run(&grid, memory, options, &mut observers);
                 let outcome = self.memory.without(&unordered, run);
-                self.findings.collect(&observers, &grid.program);
+                self.findings.collect(&observers, program);
                 self.print(&outcome.output);
-                let fault = outcome.fault.map(|fault| Error::Fault(Arc::new(fault)));
-                let result = fault.map_or(Ok(()), Err);
+                let result = match outcome.fault {
+                    Some(fault) => Err(Error::Fault(Arc::new(fault))),
+                    None => {
+                        self.check_order(operation.as_deref(), check::touched_ranges(&observers))
+                    }
+                };
                 launched.end(outcome.touched_host, result.clone());
                 (start + OVERHEAD_NANOS + outcome.steps, result)
             }
@@ -288,8 +315,7 @@ impl State {
                 source,
                 bytes,
             } => {
-                let to = self.memory.find(destination);
-                if to.is_some_and(|to| to.region.kind == RegionKind::Host) {
+                if self.memory.is_host(destination) {
                     self.check_download(source, bytes);
                 }
                 moved(bytes, self.memory.copy(destination, source, bytes))
@@ -299,22 +325,22 @@ impl State {
                 pattern,
                 bytes,
             } => moved(bytes, self.memory.fill(destination, pattern, bytes)),
-            Work::Transfer { bytes } => moved(bytes, Ok(())),
+            Work::Transfer { bytes, .. } => moved(bytes, Ok(())),
             Work::Upload {
                 destination,
                 staged,
                 bytes,
             } => moved(bytes, self.memory.write(destination, &staged)),
             Work::Allocate(_) => (start, Ok(())),
-            Work::Record(stamp) => (*stamp.get_or_init(|| start), Ok(())),
-            Work::Wait(stamp) => (start.max(stamp.get().copied().unwrap_or(0)), Ok(())),
+            Work::Record(stamp) => (*stamp.nanos.get_or_init(|| start), Ok(())),
+            Work::Wait(stamp) => (start.max(stamp.nanos.get().copied().unwrap_or(0)), Ok(())),
         };
         self.fault = result.err();
         timeline.nanos.store(end, Relaxed);
-        match timeline.ordering {
-            Ordering::Legacy => self.queue.legacy_nanos = end,
-            Ordering::Blocking => self.queue.blocking_nanos = self.queue.blocking_nanos.max(end),
-            Ordering::NonBlocking => {}
+        match timeline.id {
+            StreamId::DEFAULT => self.queue.legacy_nanos = end,
+            id if id.is_blocking => self.queue.blocking_nanos = self.queue.blocking_nanos.max(end),
+            _ => {}
         }
         end
     }

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use super::queue::{Ordering, Stamp, Timeline, Until, Work};
+use super::queue::{Stamp, Timeline, Until, Work};
 use super::{Device, Event, State, Stream};
+use crate::check::streams::StreamId;
 use crate::{Error, Result};
 
 pub(super) struct EventState {
@@ -20,12 +21,16 @@ impl Device {
 
     /// A new stream. Unless it is `non_blocking`, it is ordered with [`Stream::DEFAULT`].
     pub fn create_stream(&self, non_blocking: bool) -> Result<Stream> {
-        let stream = Stream::fresh();
-        let timeline = Timeline::new(match non_blocking {
-            true => Ordering::NonBlocking,
-            false => Ordering::Blocking,
-        });
-        self.enter()?.streams.insert(stream, timeline);
+        let (mut state, stream) = (self.enter()?, Stream::fresh());
+        state.queue.streams_created += 1;
+        let (number, is_blocking) = (state.queue.streams_created, !non_blocking);
+        (state.streams).insert(
+            stream,
+            Timeline::new(StreamId {
+                number,
+                is_blocking,
+            }),
+        );
         Ok(stream)
     }
 
@@ -120,11 +125,13 @@ impl Device {
         let stamps = [stamp(start)?, stamp(end)?];
         for stamp in &stamps {
             // A record with no work before it is complete on a GPU too.
-            if stamp.get().is_none() && !state.poll(Until::Event(stamp))? {
+            if stamp.nanos.get().is_none() && !state.poll(Until::Event(stamp))? {
                 return Err(Error::NotReady);
             }
+            // The host now knows that the work before it is done.
+            state.begin_wait(Until::Event(stamp));
         }
-        let [start, end] = stamps.map(|stamp| stamp.get().copied().unwrap_or(0) as f64);
+        let [start, end] = stamps.map(|stamp| stamp.nanos.get().copied().unwrap_or(0) as f64);
         Ok(((end - start) / 1e6) as f32)
     }
 }

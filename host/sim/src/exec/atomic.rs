@@ -25,7 +25,7 @@ impl Block<'_> {
             result: op.dest,
             operands: [op.sources[1], op.sources[2]],
             is_result_used: transfer.used != 0,
-            exchanges: transfer.exchanges,
+            update: transfer.update,
         };
         self.each_thread(op, active, &mut |block, thread, [base, b, c, _]| {
             let who = Accessor::new(thread, op.line, transfer.semantics);

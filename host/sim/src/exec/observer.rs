@@ -12,7 +12,7 @@ use super::pieces::Piece;
 use super::view::BlockView;
 use crate::Fault;
 use crate::memory::Mapping;
-use crate::program::{BlockId, End, Op, Reg, Semantics, WarpOp};
+use crate::program::{BlockId, End, Op, Reg, Semantics, Update, WarpOp};
 
 pub(crate) type Checked = Result<(), Box<Fault>>;
 pub(crate) type Observers = Vec<Box<dyn Observer>>;
@@ -88,7 +88,7 @@ pub(crate) enum Effect<'e> {
         result: Reg,
         operands: [Reg; 2],
         is_result_used: bool,
-        exchanges: bool,
+        update: Update,
     },
     /// The device reads a value for itself, as for `printf` or an `mbarrier`.
     Read,
@@ -108,7 +108,7 @@ impl Effect<'_> {
         result: Reg::ZERO,
         operands: [Reg::ZERO; 2],
         is_result_used: true,
-        exchanges: false,
+        update: Update::Arithmetic,
     };
 
     pub(crate) fn writes(self) -> bool {

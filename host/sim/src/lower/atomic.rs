@@ -4,7 +4,7 @@ use super::instruction::Decoder;
 use super::memory::{ORDERS, SCOPES, SPACES, address};
 use super::table::{BITS, FLOATS, HALVES, LONG_WORDS, WORDS};
 use crate::ops::{Mode, ScalarFn, float, integer};
-use crate::program::{Kind, Order, Reg, Scope, Semantics, Transfer};
+use crate::program::{Kind, Order, Reg, Scope, Semantics, Transfer, Update};
 use crate::ptx::Parsed;
 use crate::ptx::Type::{self, *};
 
@@ -30,6 +30,13 @@ const OPERATIONS: [(&str, Operation); 10] = [
 /// to the same because threads take their turns in the same order for both halves.
 pub(super) fn atom(d: &mut Decoder<'_, '_>) -> Parsed<()> {
     let [adds, is_max, exchanges, compares] = ["add", "max", "exch", "cas"].map(|name| d.has(name));
+    let updates = [
+        ("exch", Update::Exchange),
+        ("and", Update::And),
+        ("or", Update::Or),
+    ];
+    let update = updates.into_iter().find(|(name, _)| d.has(name));
+    let update = update.map_or(Update::Arithmetic, |(_, update)| update);
     let is_128 = d.has("b128");
     d.cache_hints()?;
     let order = d.choose(ORDERS).unwrap_or(Order::Relaxed);
@@ -61,7 +68,7 @@ pub(super) fn atom(d: &mut Decoder<'_, '_>) -> Parsed<()> {
         }
     }
     let transfer = Transfer {
-        exchanges,
+        update,
         elements: count << u8::from(ty.is_packed()),
         ..Transfer::scalar(space, offset, element.bytes(), semantics)
     };

@@ -173,6 +173,10 @@ impl Memory {
             .is_some_and(|(base, _)| *base < HOST_LIMIT)
     }
 
+    pub(crate) fn is_host(&self, address: u64) -> bool {
+        address < HOST_LIMIT && self.find(address).is_some()
+    }
+
     pub(crate) fn alloc(&mut self, bytes: u64, kind: RegionKind) -> Result<u64> {
         let full = Error::OutOfMemory {
             requested: bytes,

@@ -7,7 +7,7 @@ use gpu_ledger_sim::{Device, Error, Failure, HostMemory, Launch, Options, Result
 use crate::harness::{Gpu, code, cuda_ptx, fault_of, line, module_with};
 
 const DEFAULT: Stream = Stream::DEFAULT;
-const HOST: u64 = 0x7f00_0000_0000;
+pub(crate) const HOST: u64 = 0x7f00_0000_0000;
 
 /// A kernel that doubles the word that it is given.
 fn doubler(options: &str) -> Gpu {
@@ -33,10 +33,10 @@ fn read_on(gpu: &Gpu, stream: Stream, address: u64) -> u8 {
 }
 
 #[derive(Clone)]
-struct Pinned(Arc<Mutex<[u8; 8]>>);
+pub(crate) struct Pinned(pub(crate) Arc<Mutex<[u8; 8]>>);
 
 impl Pinned {
-    fn map(device: &Device) -> Self {
+    pub(crate) fn map(device: &Device) -> Self {
         let pinned = Self(Arc::new(Mutex::new([3, 0, 0, 0, 0, 0, 0, 0])));
         device.map_host(HOST, 8, Box::new(pinned.clone())).unwrap();
         pinned
@@ -381,7 +381,7 @@ fn a_free_must_be_ordered_after_the_allocation_and_after_each_copy() {
         |gpu, stream, address, other| gpu.copy(stream, other, address, 4),
     ];
     for queue in uses {
-        let gpu = doubler("");
+        let gpu = doubler("strict");
         let [user, freer] = [true; 2].map(|apart| gpu.create_stream(apart).unwrap());
         let address = gpu.alloc_after(user, 4).unwrap();
         assert_eq!(code(gpu.free_after(Some(freer), address)), 1);
@@ -411,7 +411,7 @@ fn stream_ordered_memory_is_for_work_that_comes_after_its_allocation() {
         (by_host, [0; 3]),
         (unordered, [1, 1, 700]),
     ] {
-        let gpu = doubler("");
+        let gpu = doubler("strict");
         let [maker, user] = [true; 2].map(|apart| gpu.create_stream(apart).unwrap());
         let address = gpu.alloc_after(maker, 4).unwrap();
         gpu.fill(maker, address, &[0], 4).unwrap();
@@ -427,6 +427,16 @@ fn stream_ordered_memory_is_for_work_that_comes_after_its_allocation() {
         }
         assert_eq!(results.map(code), codes);
     }
+}
+
+#[test]
+fn by_default_stream_ordered_memory_is_there_for_any_stream() {
+    let gpu = doubler("");
+    let [maker, user] = [true; 2].map(|apart| gpu.create_stream(apart).unwrap());
+    let address = gpu.alloc_after(maker, 4).unwrap();
+    gpu.fill(user, address, &[3], 4).unwrap();
+    double(&gpu, user, address).unwrap();
+    assert_eq!(read_on(&gpu, user, address), 6);
 }
 
 #[test]

@@ -12,4 +12,5 @@ mod optimised;
 mod races;
 mod resources;
 mod source_lines;
+mod stream_races;
 mod unwritten;

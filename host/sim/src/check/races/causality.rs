@@ -107,14 +107,18 @@ impl Causality {
             || time < self.common.knowledge.before.get(block, thread)
     }
 
+    /// Whether an access of this block is ordered before the whole warp of `later` by a barrier of the
+    /// block, or of that warp.
+    #[inline]
+    pub(super) fn is_behind_barrier(&self, thread: usize, time: u32, later: usize) -> bool {
+        let warp = later / LANES;
+        time < self.barrier || thread / LANES == warp && time < self.warp_barriers[warp]
+    }
+
     /// Whether an access is ordered before all that the thread `later` does from now on.
     #[inline]
     pub(super) fn precedes(&self, block: u32, thread: usize, time: u32, later: usize) -> bool {
-        let warp = later / LANES;
-        block == self.block
-            && (thread == later
-                || time < self.barrier
-                || thread / LANES == warp && time < self.warp_barriers[warp])
+        block == self.block && (thread == later || self.is_behind_barrier(thread, time, later))
             || time < self.state(later).knowledge.before.get(block, thread)
     }
 

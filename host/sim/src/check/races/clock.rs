@@ -36,6 +36,19 @@ fn time_in(runs: &[(u16, u32)], thread: u16) -> u32 {
     runs[runs.partition_point(|(first, _)| *first <= thread) - 1].1
 }
 
+fn join_runs(mut ours: &[(u16, u32)], mut theirs: &[(u16, u32)]) -> Vec<(u16, u32)> {
+    let mut runs = Vec::with_capacity(ours.len().max(theirs.len()) + 2);
+    let mut first = 0;
+    while first != u16::MAX {
+        push_run(&mut runs, first, ours[0].1.max(theirs[0].1));
+        let ends = [ours, theirs].map(|runs| runs.get(1).map_or(u16::MAX, |(next, _)| *next));
+        first = ends[0].min(ends[1]);
+        ours = &ours[usize::from(ends[0] == first)..];
+        theirs = &theirs[usize::from(ends[1] == first)..];
+    }
+    runs
+}
+
 impl Node {
     fn holds(&self, block: u32) -> bool {
         (block ^ self.prefix).unbounded_shr(self.free_bits) == 0
@@ -69,19 +82,7 @@ fn join(a: &Arc<Node>, b: &Arc<Node>) -> Arc<Node> {
         });
     }
     let content = match (&a.content, &b.content) {
-        (Content::Leaf(ours), Content::Leaf(theirs)) => {
-            let mut starts = Vec::from_iter(ours.iter().chain(theirs).map(|(first, _)| *first));
-            starts.sort_unstable();
-            let mut runs = Vec::new();
-            for first in starts {
-                push_run(
-                    &mut runs,
-                    first,
-                    time_in(ours, first).max(time_in(theirs, first)),
-                );
-            }
-            Content::Leaf(runs)
-        }
+        (Content::Leaf(ours), Content::Leaf(theirs)) => Content::Leaf(join_runs(ours, theirs)),
         (Content::Branch(ours), Content::Branch(theirs)) if a.free_bits == b.free_bits => {
             Content::Branch([0, 1].map(|side| join(&ours[side], &theirs[side])))
         }

@@ -23,7 +23,7 @@ mod clock;
 mod random_kernels;
 mod record;
 #[cfg(any(test, fuzzing))]
-pub(super) mod reference;
+mod reference;
 mod releases;
 mod report;
 mod shadow;
@@ -45,7 +45,7 @@ use crate::exec::{
 use crate::memory::Mapping;
 use crate::ops::rows::ones;
 use crate::program::{self, Op, WarpOp};
-use crate::{FaultKind, limits};
+use crate::{FaultKind, Options, limits};
 
 /// The state of global memory, or of one block's shared memory.
 #[derive(Default)]
@@ -79,15 +79,18 @@ pub(super) struct Races {
     pub(super) waivers: Waivers,
 }
 
-impl Races {
-    pub(super) fn new(waivers: Waivers) -> Self {
-        Self {
-            global: Space::default(),
-            blocks: Blocks::default(),
-            slots: Vec::new(),
-            waivers,
-        }
+pub(super) fn observer(options: &Options) -> Box<dyn Observer> {
+    let races = Races {
+        global: Space::default(),
+        blocks: Blocks::default(),
+        slots: Vec::new(),
+        waivers: Waivers::new(options),
+    };
+    #[cfg(any(test, fuzzing))]
+    if options.allowed_races.is_empty() {
+        return Box::new(reference::Compared::new(races));
     }
+    Box::new(races)
 }
 
 /// Each thread of an access, and the address of its value.
@@ -166,13 +169,16 @@ impl Observer for Races {
                 are_earlier_isolated: self.blocks.are_earlier_isolated(),
                 generation,
                 are_warps_isolated: generation.is_some() && !view.grid.program.orders_warps,
-                changed: &|thread| changed[&thread],
+                changed: &|thread| changed[thread],
             };
             let (block, time, line) = (
                 causality.block,
                 causality.now,
                 view.users_line(leader, access.line),
             );
+            if generation.is_none() {
+                shadow.prefetch(access.pieces);
+            }
             for piece in access.pieces {
                 let Piece {
                     segment,

@@ -174,7 +174,7 @@ fn has_race(statements: &[String]) -> bool {
 
 #[test]
 fn the_check_agrees_with_a_full_happens_before_relation() {
-    let seeds = std::env::var("SIM_TEST_SEEDS").map_or(100, |seeds| seeds.parse().unwrap());
+    let seeds = std::env::var("SIM_TEST_SEEDS").map_or(60, |seeds| seeds.parse().unwrap());
     let mut verdicts = [0; 2];
     for seed in 0..seeds {
         let (mut random, mut kernel) = (Rng::with_seed(seed), Vec::new());

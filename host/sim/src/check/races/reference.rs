@@ -68,7 +68,7 @@ struct Past {
     copy: Option<bool>,
 }
 
-pub(in crate::check) struct Compared {
+pub(super) struct Compared {
     real: Races,
     past: Vec<Past>,
     is_over: bool,
@@ -81,7 +81,7 @@ pub(in crate::check) struct Compared {
 }
 
 impl Compared {
-    pub(in crate::check) fn new(real: Races) -> Self {
+    pub(super) fn new(real: Races) -> Self {
         Self {
             real,
             past: Vec::new(),
@@ -256,7 +256,7 @@ impl Observer for Compared {
                     new,
                     (thread, address),
                     order,
-                    changed.as_ref().map_or(0, |all| all[&thread]),
+                    changed.as_ref().map_or(0, |all| all[thread]),
                 );
             }
         }

@@ -9,7 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::causality::Causality;
 use super::record::{Kind, Record};
 use crate::check::pages::Pages;
-use crate::exec::{Threads, WARPS};
+use crate::exec::{Piece, Threads, WARPS};
 use crate::ops::rows::LANES;
 
 /// The lists: weak reads, weak writes, and all strong accesses.
@@ -21,6 +21,7 @@ const STRONG_WRITES: usize = 3;
 
 /// A segment is compacted when its records have doubled, plus this many.
 const SLACK: i32 = if cfg!(any(test, fuzzing)) { 2 } else { 32 };
+const SCATTERED_PIECES: usize = 64;
 /// How many earlier reads a read of written bytes tries to replace.
 const REPLACED_READS: usize = 16;
 
@@ -114,6 +115,7 @@ impl Shadow {
         context: &Context<'_>,
     ) -> Result<(), Race> {
         let (segment, records) = (self.segments.get(segment), &mut self.records);
+        let is_recent = context.generation.is_some() || segment.tag == new.block;
         match context.generation {
             Some(tag) if segment.tag != tag => {
                 *segment = Segment {
@@ -121,7 +123,7 @@ impl Shadow {
                     ..Segment::default()
                 }
             }
-            None if segment.tag != new.block => {
+            None if !is_recent => {
                 if context.are_earlier_isolated {
                     segment.saturated = segment.masks[READS];
                 }
@@ -164,11 +166,21 @@ impl Shadow {
             usize::from(writes)
         };
         segment.masks[2 * usize::from(is_strong) + usize::from(writes)] |= new.bytes;
-        segment.growth += i32::from(records.add(&mut segment.heads[list], new));
+        segment.growth += i32::from(records.add(&mut segment.heads[list], new, is_recent));
         if segment.growth > SLACK {
             records.compact(segment, context);
         }
         Ok(())
+    }
+
+    /// Starts fetching the segments of a scattered access into the host's cache, all together.
+    pub(super) fn prefetch(&mut self, pieces: &[Piece]) {
+        if pieces.len() > SCATTERED_PIECES {
+            let tags = pieces
+                .iter()
+                .map(|piece| self.segments.get(piece.segment).tag);
+            std::hint::black_box(tags.fold(0, |all, tag| all ^ tag));
+        }
     }
 
     /// Forgets the accesses to some bytes.
@@ -184,30 +196,48 @@ impl Shadow {
     }
 }
 
-/// Each pair of an old access's thread and a new one's that is not ordered, with their common bytes.
+/// Calls `each` with every pair of an old access's thread and a new one's that is not ordered, and their
+/// common bytes, until it gives a result.
 #[inline(always)]
-fn unordered(
+fn find_unordered<T>(
     old: &Record,
     new: &Record,
     causality: &Causality,
-) -> impl Iterator<Item = (usize, usize, u64)> {
-    let &Record {
-        block,
-        time,
-        threads,
-        ..
-    } = old;
+    mut each: impl FnMut(usize, usize, u64) -> Option<T>,
+) -> Option<T> {
+    let (
+        &Record {
+            block,
+            time,
+            threads,
+            ..
+        },
+        common,
+    ) = (old, old.bytes & new.bytes);
     let is_own = threads == new.threads && threads.is_exclusive();
-    let is_ordered = block == causality.block && (is_own || time < causality.barrier);
-    let earlier = threads.each(if is_ordered { 0 } else { old.bytes & new.bytes });
-    let earlier =
-        earlier.filter(move |(thread, _)| !causality.precedes_block(block, *thread, time));
-    let pairs = earlier.flat_map(|(thread, bytes)| {
-        new.threads
-            .each(bytes)
-            .map(move |(later, bytes)| (thread, later, bytes))
-    });
-    pairs.filter(move |(thread, later, _)| !causality.precedes(block, *thread, time, *later))
+    if block == causality.block
+        && (is_own
+            || causality.is_behind_barrier(
+                threads.leader(common),
+                time,
+                new.threads.leader(common),
+            ))
+    {
+        return None;
+    }
+    for (thread, bytes) in threads.each(common) {
+        if causality.precedes_block(block, thread, time) {
+            continue;
+        }
+        for (later, bytes) in new.threads.each(bytes) {
+            if !causality.precedes(block, thread, time, later)
+                && let Some(result) = each(thread, later, bytes)
+            {
+                return Some(result);
+            }
+        }
+    }
+    None
 }
 
 /// What the newer records of one kind make redundant.
@@ -236,9 +266,10 @@ impl Records {
         std::iter::successors(at(head), move |(_, record)| at(record.next))
     }
 
-    /// Returns whether that took a new record.
+    /// Returns whether that took a new record. Unless the list `is_recent`, its newest record is another
+    /// block's, and reading that would only miss the host's cache.
     #[inline(always)]
-    fn add(&mut self, head: &mut u32, mut new: Record) -> bool {
+    fn add(&mut self, head: &mut u32, mut new: Record, is_recent: bool) -> bool {
         let key = |record: &Record| {
             (
                 record.threads,
@@ -251,7 +282,7 @@ impl Records {
         if let Some(newest) = self
             .all
             .get_mut((*head as usize).wrapping_sub(1))
-            .filter(|newest| key(newest) == key(&new))
+            .filter(|newest| is_recent && key(newest) == key(&new))
         {
             newest.bytes |= new.bytes;
             return false;
@@ -302,9 +333,13 @@ impl Records {
             }
             let is_weak_write = old.kind & (Kind::WRITES | Kind::STRONG) == Kind::WRITES;
             let mut is_ordered = true;
-            for (other_thread, thread, mut bytes) in unordered(old, new, causality) {
-                is_ordered = false;
+            let verdict = find_unordered(old, new, causality, |other_thread, thread, mut bytes| {
                 if old.kind.is_store() && new.kind.is_store() {
+                    // A store that changes nothing races with no weak write, of which there may be many.
+                    let changes = |(thread, bytes)| (context.changed)(thread) & bytes != 0;
+                    if is_ordered && is_weak_write && !new.threads.each(new.bytes).any(changes) {
+                        return Some(Ok(()));
+                    }
                     bytes &= (context.changed)(thread);
                 }
                 if old.kind.contains(Kind::WRITES | Kind::STRONG)
@@ -312,21 +347,18 @@ impl Records {
                 {
                     bytes = self.unobserved(*head, number, bytes, thread, causality);
                 }
-                if bytes != 0 {
-                    return Err(Race {
-                        thread,
-                        other_thread,
-                        other: *old,
-                        bytes,
-                    });
-                }
+                is_ordered = false;
+                (bytes != 0).then_some(Err(Race {
+                    thread,
+                    other_thread,
+                    other: *old,
+                    bytes,
+                }))
+            });
+            if let Some(verdict) = verdict {
+                return verdict;
             }
             replaces |= is_weak_write && is_ordered && new.kind == Kind::WRITES;
-            // A store that changes nothing races with no weak write, of which there may be many.
-            let changes = |(thread, bytes)| (context.changed)(thread) & bytes != 0;
-            if is_weak_write && !is_ordered && !new.threads.each(new.bytes).any(changes) {
-                return Ok(());
-            }
         }
         if replaces {
             self.remove_bytes(head, |_, old| Some(covered(old, new, causality)));
@@ -438,7 +470,11 @@ impl Records {
 #[inline(always)]
 fn covered(old: &Record, new: &Record, causality: &Causality) -> u64 {
     match old.bytes & new.bytes {
-        bytes if bytes != 0 && unordered(old, new, causality).next().is_none() => bytes,
+        bytes
+            if bytes != 0 && find_unordered(old, new, causality, |_, _, _| Some(())).is_none() =>
+        {
+            bytes
+        }
         _ => 0,
     }
 }

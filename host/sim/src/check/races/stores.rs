@@ -5,10 +5,7 @@ use rustc_hash::FxHashMap;
 use crate::exec::{BlockView, Effect, MemoryAccess, SEGMENT_BYTES, StateSpace};
 
 /// For each thread, the bytes of its segment that it changes, if threads store one after another.
-pub(super) fn changed_bytes(
-    view: &BlockView<'_>,
-    access: &MemoryAccess<'_>,
-) -> FxHashMap<usize, u64> {
+pub(super) fn changed_bytes(view: &BlockView<'_>, access: &MemoryAccess<'_>) -> Vec<u64> {
     let (size, mut stored) = (access.bytes as usize, FxHashMap::default());
     let in_memory = |address: u64| {
         let mut bytes = [0; 8];
@@ -21,14 +18,14 @@ pub(super) fn changed_bytes(
         }
         bytes
     };
-    let mut changed = FxHashMap::default();
+    let mut changed = vec![0; view.width];
     for piece in access.pieces {
         for (thread, bytes) in piece.threads.each(piece.bytes) {
             let new = match access.effect {
                 Effect::Store(value) => view.registers.get(value, thread).to_le_bytes(),
                 Effect::Write(bits) | Effect::CopyEnd(bits, _) => bits.to_le_bytes(),
                 _ => {
-                    changed.insert(thread, bytes);
+                    changed[thread] = bytes;
                     continue;
                 }
             };
@@ -37,7 +34,7 @@ pub(super) fn changed_bytes(
                 .insert(address, new)
                 .unwrap_or_else(|| in_memory(address));
             let differing = (0..size).map(|byte| u64::from(old[byte] != new[byte]) << byte);
-            changed.insert(thread, differing.sum::<u64>() << (address % SEGMENT_BYTES));
+            changed[thread] = differing.sum::<u64>() << (address % SEGMENT_BYTES);
         }
     }
     changed

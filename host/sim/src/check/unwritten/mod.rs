@@ -28,7 +28,7 @@ use crate::exec::{
 };
 use crate::memory::Mapping;
 use crate::ops::rows::{LANES, ones};
-use crate::program::{BlockId, Flow, Kind, Op, Reg, WarpOp};
+use crate::program::{BlockId, Flow, Kind, Op, Reg, Update, WarpOp};
 use crate::workers::lock;
 
 #[derive(Default)]
@@ -135,7 +135,7 @@ impl Unwritten {
             Effect::Atomic {
                 result,
                 operands,
-                exchanges,
+                update,
                 ..
             } => {
                 let (old, all) = (
@@ -144,12 +144,18 @@ impl Unwritten {
                 );
                 let [first, second] = operands.map(|operand| registers.get(operand, thread));
                 registers.set(result, thread, old);
-                let new = if exchanges {
-                    first
-                } else {
-                    old.or(first)
-                        .or(second)
-                        .and_then(|taint| taint.computed(all))
+                let operand = view.registers.get(operands[0], thread);
+                let kept = match update {
+                    Update::And => operand,
+                    Update::Or => !operand,
+                    Update::Exchange | Update::Arithmetic => all,
+                };
+                let new = match (update, first.or(second)) {
+                    (Update::Exchange, _) => first,
+                    (Update::And | Update::Or, None) => {
+                        old.and_then(|old| old.computed(old.bits & kept))
+                    }
+                    (_, given) => old.or(given).and_then(|taint| taint.computed(all)),
                 };
                 self.store(view, part, new)?;
             }
