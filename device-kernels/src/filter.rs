@@ -100,6 +100,7 @@ pub unsafe fn filter_select(
 
 /// Hides where a value came from. Left to see it, LLVM spends three selects on each bit of a mask, and then keeps every
 /// bit in a register of its own.
+#[cuda_std::gpu_only]
 #[inline(always)]
 fn opaque(mut value: u32) -> u32 {
     // SAFETY: the assembly is only a comment.

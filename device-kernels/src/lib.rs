@@ -5,7 +5,7 @@
 //! as a `u64`. Grids and blocks have one dimension.
 
 #![no_std]
-#![feature(asm_experimental_arch)]
+#![cfg_attr(target_os = "cuda", feature(asm_experimental_arch))]
 
 pub mod block;
 pub mod empty;

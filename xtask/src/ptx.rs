@@ -23,7 +23,10 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(shell: &Shell, args: &Args) -> anyhow::Result<()> {
-    let builder = Builder::new(shell.current_dir().join(&args.kernels)).show_progress(true);
+    let kernels = shell.current_dir().join(&args.kernels);
+    let builder = Builder::new(&kernels)
+        .source_root(kernels.join(".."))
+        .show_progress(true);
     if args.clippy {
         return Ok(builder.clippy(["-Dwarnings"])?);
     }

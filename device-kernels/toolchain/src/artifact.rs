@@ -1,7 +1,6 @@
-//! Finds what the compiler wrote, from cargo's messages.
+//! The compiler's output for a kernel crate.
 
 use std::fs;
-use std::io;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
@@ -12,47 +11,66 @@ use crate::files;
 #[derive(Deserialize)]
 struct Message {
     filenames: Vec<PathBuf>,
+    fresh: bool,
 }
 
-/// The static library that cargo built. It is of no use itself, but the PTX lies near it.
+/// The static library that cargo reports, and the PTX and LLVM IR that were written along with it.
+///
+/// cargo does not report those two, and its layout is private. So rustc writes them to a folder of ours, where a
+/// digest of the library records which build they belong to.
 pub(crate) struct Artifact {
     library: PathBuf,
+    folder: PathBuf,
 }
 
+const ASSEMBLY: &str = "module.s";
+const LLVM_IR: &str = "module.ll";
+const DIGEST: &str = "module.digest";
+
 impl Artifact {
-    pub(crate) fn find(messages: &str) -> Option<Self> {
+    /// rustc's flags for writing to `folder`.
+    pub(crate) fn flags(folder: &Path) -> [String; 3] {
+        [
+            format!("--emit=asm={}", folder.join(ASSEMBLY).display()),
+            format!("--emit=llvm-ir={}", folder.join(LLVM_IR).display()),
+            // Only its comments give the callers of inlined code.
+            "-Zverbose-asm".to_owned(),
+        ]
+    }
+
+    /// Reads cargo's messages. `None` if it reused an earlier build whose output is no longer in `folder`.
+    pub(crate) fn find(messages: &str, folder: &Path) -> Result<Option<Self>, Error> {
         let messages = messages
             .lines()
             .filter_map(|line| serde_json::from_str::<Message>(line).ok());
-        let mut files = messages.flat_map(|message| message.filenames);
-        files
-            .rfind(|file| file.extension().is_some_and(|extension| extension == "a"))
-            .map(|library| Self { library })
+        let mut files = messages.flat_map(|message| {
+            message
+                .filenames
+                .into_iter()
+                .map(move |file| (file, message.fresh))
+        });
+        let Some((library, is_reused)) =
+            files.rfind(|(file, _)| file.extension().is_some_and(|extension| extension == "a"))
+        else {
+            return Ok(None);
+        };
+        let digest = files::digest(fs::read(&library).at(&library)?);
+        if is_reused && !files::holds(&folder.join(DIGEST), &digest) {
+            return Ok(None);
+        }
+        files::write_if_changed(&folder.join(DIGEST), &digest)?;
+        Ok(Some(Self {
+            library,
+            folder: folder.to_owned(),
+        }))
     }
 
-    /// The PTX as rustc wrote it. Its name holds a hash that cargo does not report, and builds with other settings lie
-    /// beside it, so it is found through the library of which cargo's is a copy.
-    pub(crate) fn assembly(&self) -> Result<PathBuf, Error> {
-        let deps = self.library.with_file_name("deps");
-        let length = fs::metadata(&self.library).at(&self.library)?.len();
-        let bytes = fs::read(&self.library).at(&self.library)?;
-        let is_original = |file: &Path| {
-            fs::metadata(file).is_ok_and(|metadata| metadata.len() == length)
-                && fs::read(file).is_ok_and(|other| other == bytes)
-        };
-        for entry in fs::read_dir(&deps).at(&deps)? {
-            let file = entry.at(&deps)?.path();
-            let name = file
-                .file_stem()
-                .and_then(|stem| stem.to_str()?.strip_prefix("lib"));
-            if let Some(name) = name.filter(|_| is_original(&file)) {
-                return Ok(deps.join(format!("{name}.s")));
-            }
-        }
-        Err(io::Error::other(
-            "the compiler's output is not there: delete the folder and build again",
-        ))
-        .at(&deps)
+    pub(crate) fn assembly(&self) -> Result<String, Error> {
+        files::read(&self.folder.join(ASSEMBLY))
+    }
+
+    pub(crate) fn llvm_ir(&self) -> Result<String, Error> {
+        files::read(&self.folder.join(LLVM_IR))
     }
 
     /// The local source files that went into the library.

@@ -1,7 +1,6 @@
 //! The result of a build.
 
 use std::fs;
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 
 use gpu_ledger_ptxas::{Log, Resources};
@@ -19,6 +18,7 @@ pub struct Built {
     pub(crate) inputs: Vec<PathBuf>,
     /// A folder of this crate's own, for what is worth keeping between builds.
     pub(crate) cache: PathBuf,
+    pub(crate) warnings: Vec<String>,
 }
 
 impl Built {
@@ -46,9 +46,8 @@ impl Built {
         let installed = fs::metadata(assembler.path())
             .and_then(|metadata| metadata.modified())
             .ok();
-        let mut hasher = DefaultHasher::new();
-        (self.ptx.text(), assembler.path(), installed, architecture).hash(&mut hasher);
-        let key = format!("{:016x}\n", hasher.finish());
+        let key =
+            files::digest((self.ptx.text(), assembler.path(), installed, architecture)) + "\n";
 
         let cached = self.cache.join("ptxas.log");
         if let Some(log) = fs::read_to_string(&cached)

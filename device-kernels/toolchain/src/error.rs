@@ -3,7 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use crate::edits::CUDA_STD_VERSION;
+use crate::edits::{CUDA_STD_VERSION, TESTED_REVISION};
 
 /// Why a crate could not be turned into PTX. Each message says what to do.
 #[derive(thiserror::Error)]
@@ -71,11 +71,11 @@ pub enum Error {
         /// Those that can be built for.
         supported: Vec<String>,
     },
-    /// The crate uses a `cuda_std` other than crates.io's 0.2.2.
+    /// The crate uses a `cuda_std` that cannot be adapted to the stock compiler.
     #[error(
-        "this crate uses cuda_std {found}, and only {CUDA_STD_VERSION} from crates.io builds with the stock compiler: \
-         depend on `cuda_std = \"={CUDA_STD_VERSION}\"`, or keep building with Rust-CUDA's `cuda_builder`, whose PTX \
-         loads like any other"
+        "this crate uses cuda_std {found}, which does not build with the stock compiler: depend on Rust-CUDA's revision \
+         {TESTED_REVISION} or on `cuda_std = \"={CUDA_STD_VERSION}\"`, or keep building with Rust-CUDA's `cuda_builder`, \
+         whose PTX loads like any other"
     )]
     #[non_exhaustive]
     OtherCudaStd {

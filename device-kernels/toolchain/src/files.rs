@@ -1,6 +1,7 @@
 //! File operations whose errors name the file.
 
 use std::fs;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::Path;
 
 use crate::error::{At, Error};
@@ -22,4 +23,11 @@ pub(crate) fn write_if_changed(path: &Path, text: &str) -> Result<(), Error> {
         fs::create_dir_all(parent).at(parent)?;
     }
     fs::write(path, text).at(path)
+}
+
+/// A short name for a value, for use in a file's name.
+pub(crate) fn digest(value: impl Hash) -> String {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    format!("{:016x}", hasher.finish())
 }

@@ -11,9 +11,9 @@
 //!
 //! The host code then has the module as `include_str!(concat!(env!("OUT_DIR"), "/kernels.ptx"))`.
 //!
-//! A build has three steps. A private copy of crates.io's `cuda_std` is edited to use LLVM's intrinsics where it
-//! expects Rust-CUDA's back end. cargo builds the crate against that copy, for rustc's own NVPTX back end. Then the
-//! output is pruned, given its shared memory, and checked for whatever would not load or would compute the wrong thing.
+//! A build has three steps. A private copy of the crate's `cuda_std`, from crates.io or Rust-CUDA's repository, is made
+//! to use LLVM's intrinsics. cargo builds the crate against that copy, for rustc's own NVPTX back end. Then the output is
+//! pruned, given its shared memory and line information, and checked for whatever would not load or would compute the wrong thing.
 
 #![forbid(unsafe_code)]
 #![allow(
@@ -22,20 +22,25 @@
 )]
 
 mod artifact;
+mod build;
 mod builder;
 mod built;
+mod codegen;
+mod compiler;
+mod cuda_std;
 mod diagnostics;
 mod edits;
 mod error;
 mod files;
 mod ir;
 mod legacy;
+mod metadata;
 mod package;
+mod process;
 mod ptx;
 mod ptxas;
-mod support;
+mod source_paths;
 mod symbol;
-mod tools;
 
 pub use builder::{Builder, DEFAULT_ARCHITECTURE};
 pub use built::Built;

@@ -6,9 +6,10 @@ mod rig;
 
 use std::fs;
 use std::path::Path;
+use std::process::Command;
 
-use common::{builder, fixture};
-use gpu_ledger_toolchain::Error;
+use common::{builder, fixture, write};
+use gpu_ledger_toolchain::{Error, Ptxas};
 use tempfile::TempDir;
 
 const CUDA_STD: &str = "cuda_std = \"0.2\"";
@@ -21,12 +22,6 @@ fn user_crate(manifest: &str, source: &str) -> TempDir {
     write(folder.path(), "Cargo.toml", &format!("{header}{manifest}"));
     write(folder.path(), "src/lib.rs", source);
     folder
-}
-
-fn write(folder: &Path, file: &str, text: &str) {
-    let path = folder.join(file);
-    fs::create_dir_all(path.parent().unwrap()).unwrap();
-    fs::write(path, text).unwrap();
 }
 
 #[track_caller]
@@ -42,7 +37,7 @@ fn assert_refused(folder: &Path, words: &[&str]) {
 }
 
 #[test]
-fn a_folder_that_is_no_kernel_crate_is_told_so() {
+fn a_folder_that_is_no_kernel_crate_is_refused() {
     let folder = user_crate(CUDA_STD, KERNEL);
     assert_refused(
         &folder.path().join("src"),
@@ -58,19 +53,6 @@ fn a_folder_that_is_no_kernel_crate_is_told_so() {
     assert_refused(folder.path(), &["it is a workspace"]);
     write(folder.path(), "Cargo.toml", "[package");
     assert_refused(folder.path(), &["Cargo.toml:1"]);
-}
-
-#[test]
-fn cuda_std_from_git_is_refused_before_it_is_fetched() {
-    let folder = user_crate("cuda_std = { git = \"file:///nowhere/Rust-CUDA\" }", KERNEL);
-    assert_refused(
-        folder.path(),
-        &[
-            "from file:///nowhere/Rust-CUDA",
-            "cuda_std = \"=0.2.2\"",
-            "cuda_builder",
-        ],
-    );
 }
 
 #[test]
@@ -157,6 +139,70 @@ fn crates_of_one_name_can_share_a_target_folder() {
 
 #[test]
 #[ignore = "needs rust-src"]
+fn no_std_may_be_stated_left_out_or_only_mentioned() {
+    for header in [
+        "// This is a no_std crate.",
+        "#![no_std] #![deny(warnings, unused)]",
+        "#![cfg_attr(test, no_std)]",
+    ] {
+        let folder = user_crate(CUDA_STD, &format!("{header}\n{KERNEL}"));
+        assert_eq!(
+            builder(folder.path())
+                .build()
+                .unwrap()
+                .ptx()
+                .kernels()
+                .len(),
+            1
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs rust-src and ptxas"]
+fn line_information_is_the_same_in_every_folder() {
+    let source = "#[path = \"é \\\"x\\\".rs\"] mod kernels;";
+    let [first, second] = [(); 2].map(|()| {
+        let folder = user_crate(CUDA_STD, source);
+        write(folder.path(), "src/é \"x\".rs", KERNEL);
+        builder(folder.path())
+            .build()
+            .unwrap()
+            .ptx()
+            .text()
+            .to_owned()
+    });
+    assert_eq!(first, second);
+    let file = format!(
+        r#".file 1 "src/\303\251 \042x\042.rs", 0, {}"#,
+        KERNEL.len()
+    );
+    assert!(first.contains(&file), "{first}");
+    Ptxas::find().unwrap().assemble(&first, "sm_80").unwrap();
+}
+
+#[test]
+#[ignore = "needs rust-src"]
+fn a_lock_file_with_an_old_libm_still_builds() {
+    let folder = user_crate(CUDA_STD, KERNEL);
+    let status = Command::new(env!("CARGO"))
+        .args(["update", "--quiet", "libm", "--precise=0.2.2"])
+        .current_dir(folder.path())
+        .status();
+    assert!(status.unwrap().success());
+    assert_eq!(
+        builder(folder.path())
+            .build()
+            .unwrap()
+            .ptx()
+            .kernels()
+            .len(),
+        1
+    );
+}
+
+#[test]
+#[ignore = "needs rust-src"]
 fn a_crate_laid_out_for_rust_cuda_builds_unchanged() {
     let built = builder(&fixture("legacy")).build().unwrap();
     for source in ["src/lib.rs", "src/scale.rs"] {
@@ -212,8 +258,22 @@ fn what_cannot_work_is_a_build_error_that_names_it() {
             &["must be an `unsafe fn`"],
         ),
         (
-            "#[address_space(shared)] static mut TILE: u32 = 0;".into(),
-            &["use `cuda_std::shared_array!`"],
+            "#[address_space(local)] static mut TILE: u32 = 0;".into(),
+            &["use a local variable"],
+        ),
+        (
+            kernel(
+                "(x: *mut u8)",
+                "#[address_space(shared)] static mut A: [u8; 49153] = [0; 49153]; A[0] = *x;",
+            ),
+            &["49153 bytes of `shared_array!` and shared statics"],
+        ),
+        (
+            kernel(
+                "(x: *mut u8)",
+                "#[address_space(shared)] static mut A: u8 = 0; #[no_mangle] static mut P: *mut u8 = &raw mut A; *P = *x;",
+            ),
+            &["holds the address of a shared static"],
         ),
         (
             kernel("(x: *mut f32)", "*x %= 3.0;"),
@@ -236,6 +296,10 @@ fn what_cannot_work_is_a_build_error_that_names_it() {
             &["cannot cast a float to `i128`"],
         ),
         (kernel("()", "extern crate std;"), &["the GPU has no `std`"]),
+        (
+            kernel("()", "std::process::abort()"),
+            &["the GPU has no `std`"],
+        ),
         ("pub fn helper() {}".into(), &["`my-kernels` has no kernel"]),
     ];
     let folder = user_crate(CUDA_STD, "");
@@ -251,7 +315,7 @@ fn what_cannot_work_is_a_build_error_that_names_it() {
 
 #[test]
 #[ignore = "needs rust-src"]
-fn another_release_of_cuda_std_or_none_is_told_what_to_depend_on() {
+fn another_release_of_cuda_std_or_none_is_refused_with_a_remedy() {
     let error = builder(user_crate("cuda_std = \"=0.2.1\"", KERNEL).path())
         .build()
         .unwrap_err();

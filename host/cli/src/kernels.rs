@@ -4,6 +4,9 @@ use std::fs;
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread;
+use std::time::{Duration, Instant};
 
 use anyhow::Context;
 use gpu_ledger_toolchain::{Builder, DEFAULT_ARCHITECTURE, Ptxas, Resources};
@@ -26,6 +29,9 @@ enum Action {
         /// Where to write the PTX [default: CRATE.ptx in the target folder]
         #[arg(short, long, value_name = "FILE")]
         output: Option<PathBuf>,
+        /// Skip ptxas, which can take minutes on a large kernel
+        #[arg(long)]
+        no_ptxas: bool,
     },
     /// Run clippy on a cuda_std crate as it is compiled for the GPU
     Clippy {
@@ -54,6 +60,12 @@ struct CrateArgs {
     /// Make a panic report its message, file and line, at a cost in registers and stack
     #[arg(long)]
     panic_messages: bool,
+    /// Turn on debug_assert!, overflow checks and panic messages
+    #[arg(long)]
+    debug: bool,
+    /// Name source files relative to this folder in the line information [default: the crate's workspace]
+    #[arg(long, value_name = "DIR")]
+    source_root: Option<PathBuf>,
     /// Where intermediate files go [default: $GPU_LEDGER_KERNEL_TARGET_DIR, or gpu-ledger in the crate's target folder]
     #[arg(long, value_name = "DIR")]
     target_dir: Option<PathBuf>,
@@ -66,20 +78,26 @@ impl CrateArgs {
             .features(&self.features)
             .default_features(!self.no_default_features)
             .panic_messages(self.panic_messages)
+            .debug(self.debug)
             .show_progress(true);
+        let builder = self.source_root.iter().fold(builder, Builder::source_root);
         self.target_dir.iter().fold(builder, Builder::target_dir)
     }
 }
 
 pub(crate) fn run(args: &Args) -> anyhow::Result<ExitCode> {
     match &args.action {
-        Action::Build { kernels, output } => build(kernels, output.clone())?,
+        Action::Build {
+            kernels,
+            output,
+            no_ptxas,
+        } => build(kernels, output.clone(), !no_ptxas)?,
         Action::Clippy { kernels, flags } => kernels.builder().clippy(flags)?,
     }
     Ok(ExitCode::SUCCESS)
 }
 
-fn build(kernels: &CrateArgs, output: Option<PathBuf>) -> anyhow::Result<()> {
+fn build(kernels: &CrateArgs, output: Option<PathBuf>, assemble: bool) -> anyhow::Result<()> {
     let built = kernels.builder().build()?;
     let file = output.unwrap_or_else(|| built.file().to_owned());
     if !fs::read(&file).is_ok_and(|old| old == built.ptx().text().as_bytes()) {
@@ -89,7 +107,7 @@ fn build(kernels: &CrateArgs, output: Option<PathBuf>) -> anyhow::Result<()> {
 
     let mut out = io::stdout().lock();
     writeln!(out, "wrote {}", file.display())?;
-    let Some(ptxas) = Ptxas::find() else {
+    let Some(ptxas) = Ptxas::find().filter(|_| assemble) else {
         let names: Vec<_> = built
             .ptx()
             .kernels()
@@ -97,15 +115,36 @@ fn build(kernels: &CrateArgs, output: Option<PathBuf>) -> anyhow::Result<()> {
             .map(|kernel| kernel.name())
             .collect();
         writeln!(out, "kernels: {}", names.join(", "))?;
-        writeln!(
-            out,
-            "for registers and spills, put ptxas on PATH (`pip install nvidia-cuda-nvcc-cu12` has one)"
-        )?;
+        if assemble {
+            writeln!(
+                out,
+                "for registers and spills, put ptxas on PATH (`pip install nvidia-cuda-nvcc-cu12` has one)"
+            )?;
+        }
         return Ok(());
     };
     let architecture = kernels.arch.as_deref().unwrap_or(DEFAULT_COST_ARCHITECTURE);
-    let costs = built.resources(&ptxas, architecture)?;
+    let costs = with_ptxas_progress(|| built.resources(&ptxas, architecture))?;
     Ok(print_costs(&mut out, architecture, &costs)?)
+}
+
+/// Runs `work`, and reports on standard error after 2 seconds, then at growing intervals.
+fn with_ptxas_progress<T>(work: impl FnOnce() -> T) -> T {
+    let (running, finished) = mpsc::channel::<()>();
+    thread::scope(|scope| {
+        scope.spawn(move || {
+            let started = Instant::now();
+            let mut interval = Duration::from_secs(2);
+            while finished.recv_timeout(interval) == Err(RecvTimeoutError::Timeout) {
+                let seconds = started.elapsed().as_secs();
+                // A closed standard error is no reason to stop.
+                let _ = writeln!(io::stderr(), "ptxas has run for {seconds} s. The PTX is written, so Ctrl-C is safe; --no-ptxas skips this step");
+                interval = (interval * 2).min(Duration::from_secs(30));
+            }
+        });
+        let _running = running;
+        work()
+    })
 }
 
 fn print_costs(out: &mut impl Write, architecture: &str, kernels: &[Resources]) -> io::Result<()> {

@@ -39,6 +39,23 @@ impl Item {
         header(&self.text)
     }
 
+    /// The size of a variable in static shared memory.
+    pub(super) fn shared_bytes(&self) -> Option<u64> {
+        let mut words = self
+            .header()
+            .strip_prefix(".shared")?
+            .split_whitespace()
+            .rev();
+        let (name, ty) = (words.next()?, words.next()?);
+        let length = name
+            .split(['[', ']'])
+            .nth(1)
+            .map_or(Ok(1), str::parse)
+            .ok()?;
+        let bits: u64 = ty.get(2..)?.parse().ok()?;
+        Some((bits / 8).saturating_mul(length))
+    }
+
     pub(super) fn has_linkage(&self, directive: &str) -> bool {
         self.text.trim_start().starts_with(directive)
     }

@@ -1,19 +1,27 @@
 //! Turns rustc's output into a module that the driver can load.
 
 mod fences;
+mod instruction;
 mod item;
+mod lines;
 mod module;
 mod names;
 mod shared;
+mod shared_statics;
+mod stack_atomics;
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeSet;
+use std::path::Path;
 use std::sync::Arc;
 
 use self::item::{Item, Kind};
+use self::lines::LineTable;
 use self::module::Module;
 use crate::error::Error;
 use crate::ir;
+use crate::source_paths::SourceFile;
 use crate::symbol::rust_path;
 
 /// What the driver supplies when it loads a module.
@@ -59,16 +67,17 @@ impl Kernel {
 }
 
 impl Ptx {
-    pub(crate) fn link(assembly: &str, llvm_ir: &str) -> Result<Self, Error> {
+    /// `name_file` gives the name of a source file for the line information, or `None` to leave its lines out.
+    pub(crate) fn link(
+        assembly: &str,
+        llvm_ir: &str,
+        name_file: impl Fn(&Path) -> Option<SourceFile>,
+    ) -> Result<Self, Error> {
         ir::refuse_inexact(llvm_ir)?;
-        let mut module = Module::parse(assembly);
-        let ordered = ir::functions_with_ordered_updates(llvm_ir);
-        for function in module
-            .items_mut()
-            .filter(|item| ordered.contains(&rust_path(&item.name)))
-        {
-            function.text = fences::around_plain_atomics(&function.text);
-        }
+        let (lines, assembly) =
+            LineTable::extract(assembly, &ir::Locations::parse(llvm_ir), name_file);
+        let mut module = Module::parse(&assembly, lines);
+        correct(&mut module, llvm_ir);
 
         let exported = |item: &&Item| {
             let ours = item.name.starts_with(MODULE_MARKER) || item.name == "memcmp";
@@ -122,6 +131,31 @@ impl Ptx {
     }
 }
 
+/// Rewrites what LLVM cannot express, or gets wrong.
+fn correct(module: &mut Module, llvm_ir: &str) {
+    let ordered = ir::functions_with_ordered_updates(llvm_ir);
+    // A generic pointer can lead to the stack only under a kernel that makes one somewhere.
+    let reaches = module
+        .items()
+        .filter(|item| item.has_linkage(".visible"))
+        .map(|root| module.reachable(&[root], |_| true));
+    let may_see_stack: BTreeSet<_> = reaches
+        .filter(|items| items.iter().any(|item| item.text.contains("cvta.local")))
+        .flat_map(|items| items.into_iter().map(|item| item.name.clone()))
+        .collect();
+    for item in module.items_mut() {
+        if shared_statics::is_static(&item.name) {
+            item.text = shared_statics::declaration(item);
+        } else if matches!(item.kind, Kind::Kernel | Kind::Function) {
+            if ordered.contains(&rust_path(&item.name)) {
+                item.text = fences::around_plain_atomics(&item.text);
+            }
+            item.text = stack_atomics::lower(&item.text, may_see_stack.contains(&item.name));
+            item.text = shared_statics::retarget(&item.text);
+        }
+    }
+}
+
 fn module_path(module: &Module, kernel: &str) -> String {
     let marker = module.get(&format!("{MODULE_MARKER}{kernel}"));
     let value = marker
@@ -159,13 +193,26 @@ fn check(module: &Module, root: &Item) -> Result<(), Error> {
         };
     }
 
+    let is_initializer =
+        |item: &&&Item| item.kind == Kind::Variable && !shared_statics::is_static(&item.name);
+    if used
+        .iter()
+        .filter(is_initializer)
+        .any(|variable| item::tokens(&variable.text).any(shared_statics::is_static))
+    {
+        return refuse(
+            "a constant that holds the address of a shared static".to_owned(),
+            "each block has its own, so take the address where it is used, as with `&raw mut`",
+        );
+    }
+
     let bytes = used
         .iter()
-        .filter_map(|item| shared::bytes(&item.name))
+        .filter_map(|item| item.shared_bytes())
         .fold(0, u64::saturating_add);
     if bytes > MAX_STATIC_SHARED_BYTES {
         return refuse(
-            format!("{bytes} bytes of `shared_array!`"),
+            format!("{bytes} bytes of `shared_array!` and shared statics"),
             "a kernel may have 49152, so take the rest from `shared::dynamic_shared_mem`",
         );
     }

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::item::{self, Item, Kind};
+use super::lines::LineTable;
 use super::names::Names;
 use super::shared;
 
@@ -12,10 +13,11 @@ pub(super) struct Module {
     items: BTreeMap<String, Item>,
     /// The symbols in each item's text, in the order of their first mention.
     mentions: BTreeMap<String, Vec<String>>,
+    lines: LineTable,
 }
 
 impl Module {
-    pub(super) fn parse(assembly: &str) -> Self {
+    pub(super) fn parse(assembly: &str, lines: LineTable) -> Self {
         let (directives, parsed) = item::split(assembly);
         let mut items = BTreeMap::new();
         // LLVM writes a function's prototype first, so its definition replaces it here.
@@ -35,6 +37,7 @@ impl Module {
             mentions: items.values().map(mentions_of).collect(),
             directives: directives.into_iter().map(raise_version).collect(),
             items,
+            lines,
         }
     }
 
@@ -102,14 +105,18 @@ impl Module {
             .chain(of_kind(Kind::Function))
             .chain(of_kind(Kind::Kernel));
         parts.extend(definitions.map(|item| names.apply(&item.text)));
-        parts.join("\n")
+        self.lines.expand(&parts.join("\n"))
     }
 }
 
 /// LLVM states the oldest version that has the architecture, and cannot know what inline assembly needs.
+/// `inlined_at` needs 7.2.
 fn raise_version(directive: &str) -> String {
-    if directive.starts_with(".version 6.") {
-        ".version 7.0"
+    if [".version 6.", ".version 7.0", ".version 7.1"]
+        .iter()
+        .any(|old| directive.starts_with(old))
+    {
+        ".version 7.2"
     } else {
         directive
     }

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 
 use super::item::{self, Item, Kind};
-use super::shared;
 use crate::symbol::rust_path;
 
 /// Names within a function that LLVM numbers across the whole module.
@@ -72,7 +71,7 @@ fn is_numbered(token: &str, prefix: &str) -> bool {
 
 fn stem(item: &Item) -> String {
     if item.kind == Kind::Variable {
-        return if shared::bytes(&item.name).is_some() {
+        return if item.shared_bytes().is_some() {
             "shared"
         } else {
             "data"

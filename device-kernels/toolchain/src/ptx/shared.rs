@@ -1,4 +1,4 @@
-//! Declares the shared memory that the code in `support/cuda_std/memory.rs` mentions.
+//! Declares the shared memory that the code in `support/cuda_std/shared.rs` mentions.
 
 use super::item::Item;
 
@@ -10,10 +10,6 @@ fn layout(symbol: &str) -> Option<(u64, u64)> {
         .skip(1)
         .map(str::parse);
     Some((numbers.next()?.ok()?, numbers.next()?.ok()?))
-}
-
-pub(super) fn bytes(symbol: &str) -> Option<u64> {
-    layout(symbol).map(|(size, _)| size)
 }
 
 pub(super) fn declaration(symbol: &str) -> Option<Item> {

@@ -1,13 +1,23 @@
 //! Printing, assertions and panics.
 //!
-//! The published macros hand the message to `vprintf` as its format, where a `%` reads arguments that are not there,
-//! and hand `__assertfail` strings that have no end.
+//! `cuda_std`'s own macros pass the message to `vprintf` as its format, where a `%` reads arguments that are not there,
+//! and pass `__assertfail` unterminated strings.
 
 use alloc::format;
+use core::ffi::c_void;
 use core::fmt::Arguments;
 use core::panic::PanicInfo;
 
-use crate::io::{__assertfail, vprintf};
+unsafe extern "C" {
+    pub fn vprintf(format: *const u8, arguments: *const c_void) -> i32;
+    pub fn __assertfail(
+        message: *const u8,
+        file: *const u8,
+        line: u32,
+        function: *const u8,
+        char_size: usize,
+    );
+}
 
 #[inline(never)]
 pub fn print(message: Arguments<'_>) {
@@ -37,7 +47,7 @@ pub(crate) fn panic(info: &PanicInfo<'_>) -> ! {
 /// Prints to the host's standard output, in one piece.
 #[macro_export]
 macro_rules! print {
-    ($($message:tt)*) => { $crate::stock::io::print(::core::format_args!($($message)*)) };
+    ($($message:tt)*) => { $crate::io::print(::core::format_args!($($message)*)) };
 }
 
 /// Prints a line to the host's standard output, in one piece.
@@ -65,7 +75,7 @@ macro_rules! __assert_comparison {
     ($left:expr, $operator:tt, $right:expr) => {
         match (&$left, &$right) {
             (left, right) if *left $operator *right => {}
-            (left, right) => $crate::stock::io::fail(
+            (left, right) => $crate::io::fail(
                 ::core::format_args!("{} (left: {:?}, right: {:?})", ::core::stringify!($left $operator $right), left, right),
                 ::core::file!(),
                 ::core::line!(),

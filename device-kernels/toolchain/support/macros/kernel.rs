@@ -1,7 +1,7 @@
 //! Builds a kernel's entry point, which takes its parameters as Rust-CUDA passes them.
 
 use proc_macro2::{Delimiter, Group, Span, TokenStream, TokenTree};
-use quote::{format_ident, quote, quote_spanned, ToTokens};
+use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
 use syn::{Error, FnArg, Generics, Ident, ReturnType, Signature, Type};
@@ -112,7 +112,7 @@ fn pass(name: &Ident, ty: &Type) -> syn::Result<(TokenStream, TokenStream)> {
         Type::Reference(reference) => {
             if let Type::Slice(slice) = bare(&reference.elem) {
                 let (element, lifetime) = (&slice.elem, &reference.lifetime);
-                // A reference, unlike a raw pointer, tells LLVM that nothing writes there, which gives `ld.global.nc`.
+                // A reference, unlike a raw pointer, lets LLVM assume that nothing writes there, which gives `ld.global.nc`.
                 return Ok((
                     quote!(#name: &#lifetime [#element; 0], #length: usize),
                     quote!(::core::slice::from_raw_parts(#name.as_ptr(), #length)),

@@ -34,29 +34,39 @@ pub fn externally_visible(_arguments: TokenStream, item: TokenStream) -> TokenSt
     item
 }
 
-/// Places a static in an address space. rustc can only place one in global memory.
+/// Places a static in an address space. rustc can only place one in global memory, so a shared static gets a name by
+/// which the toolchain finds it in the PTX and moves it.
 #[proc_macro_attribute]
-pub fn address_space(space: TokenStream, mut item: TokenStream) -> TokenStream {
-    let problem = match space.to_string().as_str() {
+pub fn address_space(space: TokenStream, item: TokenStream) -> TokenStream {
+    let error =
+        |problem| syn::Error::new(proc_macro2::Span::call_site(), problem).into_compile_error();
+    let prefix = match space.to_string().as_str() {
         // Constant memory differs from global memory in speed alone.
         "global" | "constant" => return item,
-        "shared" => "`#[address_space(shared)]` cannot work with the stock compiler: use `cuda_std::shared_array!`",
-        "local" => "`#[address_space(local)]` cannot work with the stock compiler: use a local variable",
-        _ => "the address space must be `global`, `constant`, `shared` or `local`",
+        "shared" => {
+            let name = format!("__shared_static_{}", unique_id());
+            quote::quote!(#[unsafe(export_name = #name)])
+        }
+        "local" => error(
+            "`#[address_space(local)]` cannot work with the stock compiler: use a local variable",
+        ),
+        _ => error("the address space must be `global`, `constant`, `shared` or `local`"),
     };
-    let error = syn::Error::new(proc_macro2::Span::call_site(), problem);
-    item.extend(TokenStream::from(error.into_compile_error()));
-    item
+    TokenStream::from_iter([prefix.into(), item])
 }
 
 /// Expands to a `u64` that no other expansion gives, in this crate or another.
 #[doc(hidden)]
 #[proc_macro]
 pub fn __unique_id(_input: TokenStream) -> TokenStream {
+    TokenTree::from(Literal::u64_suffixed(unique_id())).into()
+}
+
+fn unique_id() -> u64 {
     // A source position would not do: two uses of a macro that holds a `shared_array!` share one.
     static EXPANSIONS: AtomicU64 = AtomicU64::new(0);
     let mut hasher = DefaultHasher::new();
     EXPANSIONS.fetch_add(1, Ordering::Relaxed).hash(&mut hasher);
     std::env::var_os("CARGO_MANIFEST_DIR").hash(&mut hasher);
-    TokenTree::from(Literal::u64_suffixed(hasher.finish())).into()
+    hasher.finish()
 }

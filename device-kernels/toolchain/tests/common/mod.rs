@@ -1,5 +1,8 @@
 //! What the tests that compile kernels share. They need `rust-src`, so they are ignored unless asked for.
 
+#![allow(dead_code, reason = "each test program uses a part")]
+
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use gpu_ledger_toolchain::Builder;
@@ -17,4 +20,10 @@ pub(crate) fn builder(folder: &Path) -> Builder {
             .with_file_name("target")
             .join("gpu-ledger"),
     )
+}
+
+pub(crate) fn write(folder: &Path, file: &str, text: &str) {
+    let path = folder.join(file);
+    fs::create_dir_all(path.parent().unwrap()).unwrap();
+    fs::write(path, text).unwrap();
 }

@@ -1,8 +1,7 @@
 //! Printing, the heap, assertions and panics.
 
-use crate::common::{builder, fixture};
 use crate::rig::Rig;
-use crate::{failure, load};
+use crate::{SM_90_WITH_MESSAGES, failure, load};
 
 const CUDA_ERROR_ASSERT: u32 = 710;
 
@@ -58,17 +57,11 @@ fn a_panic_fails_the_launch_and_can_say_why() {
     let plain = index_beyond(load("messages"));
     assert!(plain.contains("trap"), "{plain}");
 
-    // Any other setting costs another build of `core`, so this one checks the architecture too.
-    let built = builder(&fixture("features"))
-        .panic_messages(true)
-        .architecture("sm_90")
-        .build()
-        .unwrap();
-    let ptx = built.ptx().only(|kernel| kernel.name() == "indexing");
+    let ptx = SM_90_WITH_MESSAGES.only(|kernel| kernel.name() == "indexing");
     assert!(ptx.text().contains(".target sm_90\n"));
-    let told = index_beyond(Rig::new(ptx.text()));
+    let message = index_beyond(Rig::new(ptx.text()));
     assert!(
-        told.contains("the len is 3 but the index is 3") && told.contains("src/messages.rs:"),
-        "{told}"
+        message.contains("the len is 3 but the index is 3") && message.contains("src/messages.rs:"),
+        "{message}"
     );
 }

@@ -29,7 +29,10 @@ impl<T: ?Sized> Parameter<*mut T> {
 /// The host passes a slice as two parameters, and the macro can only split one that it sees.
 #[track_caller]
 pub const fn refuse_hidden_slice(is_wide: bool) {
-    assert!(!is_wide, "write this kernel parameter as `&[T]`: an alias of a slice, a `&str` or a `&dyn` cannot be passed");
+    assert!(
+        !is_wide,
+        "write this kernel parameter as `&[T]`: an alias of a slice, a `&str` or a `&dyn` cannot be passed"
+    );
 }
 
 #[track_caller]

@@ -18,7 +18,7 @@ macro_rules! instructions {
     (@one $name:ident, $ty:ident, $intrinsic:literal, $($argument:ident),*) => {
         #[inline(always)]
         pub unsafe fn $name($($argument: $ty),*) -> $ty {
-            extern "C" {
+            unsafe extern "C" {
                 #[link_name = concat!("llvm.", $intrinsic, ".", stringify!($ty))]
                 fn intrinsic($($argument: $ty),*) -> $ty;
             }
@@ -55,8 +55,8 @@ from_libm! {
 // The fast forms only promise less accuracy, so the accurate ones serve.
 pub use self::sincosf as fast_sincosf;
 pub use libm::{
-    cosf as fast_cosf, exp10f as fast_exp10f, expf as fast_expf, log10f as fast_log10f,
-    log2f as fast_log2f, logf as fast_logf, powf as fast_powf, sinf as fast_sinf,
+    cosf as fast_cosf, exp10f as fast_exp10f, expf as fast_expf, log2f as fast_log2f,
+    log10f as fast_log10f, logf as fast_logf, powf as fast_powf, sinf as fast_sinf,
     tanf as fast_tanf,
 };
 

@@ -1,22 +1,28 @@
-//! Shared memory, the heap, and the C library's comparisons.
+//! Shared arrays, and dynamic shared memory.
 //!
 //! rustc cannot declare a variable in shared memory. The assembly here only mentions one, under a name that holds its
 //! size and alignment, and the toolchain declares it in the finished PTX. So LLVM may copy the assembly freely.
 
-use core::alloc::Layout;
 use core::arch::asm;
-
-use super::thread::intrinsics;
-use crate::mem::{free, malloc};
 
 intrinsics! {
     is_shared(pointer: *const u8) -> bool = "isspacep.shared";
 }
 
-/// What CUDA's `malloc` and dynamic shared memory are aligned to.
+/// What dynamic shared memory is aligned to.
 const ALIGNMENT: usize = 16;
 
+/// A pointer to an array in shared memory. Each use of the macro is one array.
+#[macro_export]
+macro_rules! shared_array {
+    ($element:ty; $length:expr) => {
+        $crate::shared::static_shared::<{ $crate::__unique_id!() }, [$element; $length]>()
+            .cast::<$element>()
+    };
+}
+
 /// The block's one `T` that is known by `ID`.
+#[doc(hidden)]
 #[inline(always)]
 pub fn static_shared<const ID: u64, T>() -> *mut T {
     let pointer: *mut T;
@@ -35,7 +41,7 @@ pub fn static_shared<const ID: u64, T>() -> *mut T {
 }
 
 #[inline(always)]
-pub(crate) fn dynamic_shared<T>() -> *mut T {
+pub fn dynamic_shared_mem<T>() -> *mut T {
     const {
         assert!(
             align_of::<T>() <= ALIGNMENT,
@@ -60,39 +66,4 @@ unsafe fn assume_shared<T>(pointer: *mut T) -> *mut T {
     asm!("mov.u64 {}, 0; // {}", out(reg64) zero, in(reg32) u32::from(shared), options(nomem, nostack));
     core::hint::assert_unchecked(shared);
     pointer.wrapping_byte_add(zero)
-}
-
-/// `malloc` for any alignment. A block that needs more than `malloc` gives has the real address stored before it.
-pub(crate) unsafe fn allocate(layout: Layout) -> *mut u8 {
-    if layout.align() <= ALIGNMENT {
-        return malloc(layout.size()).cast();
-    }
-    let block = malloc(layout.size() + layout.align()).cast::<u8>();
-    if block.is_null() {
-        return block;
-    }
-    let aligned = block.add(layout.align() - block.addr() % layout.align());
-    aligned.cast::<*mut u8>().sub(1).write(block);
-    aligned
-}
-
-pub(crate) unsafe fn deallocate(pointer: *mut u8, layout: Layout) {
-    let padded = layout.align() > ALIGNMENT;
-    free(
-        if padded {
-            pointer.cast::<*mut u8>().sub(1).read()
-        } else {
-            pointer
-        }
-        .cast(),
-    );
-}
-
-/// `core` compares slices and strings with this, and the GPU has no C library.
-#[no_mangle]
-unsafe extern "C" fn memcmp(left: *const u8, right: *const u8, length: usize) -> i32 {
-    (0..length)
-        .map(|index| i32::from(*left.add(index)) - i32::from(*right.add(index)))
-        .find(|difference| *difference != 0)
-        .unwrap_or(0)
 }
