@@ -1,15 +1,17 @@
-# The kernels and their toolchain: lints, the committed PTX, the twins, each feature of cuda_std, and the guide.
+# The kernels and their toolchain: lints, the committed PTX, the twins, each feature and dialect of cuda_std, and the guide.
 root=$PWD
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 toolchain=device-kernels/toolchain
 
-rustfmt --check --edition 2024 device-kernels/src/lib.rs $toolchain/tests/crates/*/src/lib.rs \
+rustfmt --check --edition 2024 device-kernels/{,cuda-std/}src/lib.rs $toolchain/tests/crates/{features,helper,legacy,repository/*}/src/lib.rs \
   examples/first-kernel/{build.rs,src/lib.rs,kernels/src/lib.rs}
-rustfmt --check --edition 2021 $toolchain/support/{cuda_std/mod.rs,macros/lib.rs}
+find $toolchain/support -name '*.rs' -exec rustfmt --check --edition 2024 {} +
 
 cargo xtask ptx --check
 cargo xtask ptx --clippy
+# They use shuffles, and must still compile for the host. The warnings there are those of cuda_std's own macros.
+(cd device-kernels && RUSTFLAGS=-Awarnings cargo check --locked --target-dir target/host)
 for ptx in device-kernels/ptx/{,pipelines/}*.ptx; do
   for architecture in sm_80 sm_90; do ptxas -arch=$architecture --warning-as-error "$ptx" -o /dev/null; done
 done
@@ -28,7 +30,7 @@ if grep '^|' "$scratch/report" | grep -vFxf docs/kernel-quality.md; then
   echo "docs/kernel-quality.md lacks those rows of the report" >&2
   exit 1
 fi
-GPU_LEDGER_TWINS=$scratch/twins cargo test --locked --workspace --test kernels --test builds --test features -- --ignored
+GPU_LEDGER_TWINS=$scratch/twins cargo test --locked --workspace --test kernels --test builds --test dialects --test features -- --ignored
 
 # Those tests have built the command.
 gpu_ledger=$(realpath "${CARGO_TARGET_DIR:-target}/debug/gpu-ledger")
@@ -42,13 +44,23 @@ cd "$scratch/first-kernel"
 awk '/^`[^`]+`:$/ { file = substr($0, 2, length($0) - 3) }
      /^```/ { inside = !inside; if (!inside) file = ""; next }
      inside && file { print > file }' "$root/docs/kernel-development.md"
-sed -i 's|"\.\./gpu-ledger/|"../../|' Cargo.toml
+# This checkout and crates.io's cuda_std stand in for the two git repositories.
+sed -i -E 's|^(gpu-ledger = . )git = "[^"]*"|\1path = "../../host"|
+           s|^(gpu-ledger-toolchain = . )git = "[^"]*"|\1path = "../../device-kernels/toolchain"|
+           s|^(find_cuda_helper = . )git = "[^"]*"|\1path = "../../host/no-toolkit"|' Cargo.toml
+sed -i '/^cuda_std = { git/d; s/^# Or, from crates.io: //' kernels/Cargo.toml
 diff -r -x target -x Cargo.lock -x .gitignore "$root/examples/first-kernel" .
 sed -i "s|\"\.\./\.\./|\"$root/|" Cargo.toml
 cp "$root/Cargo.lock" .
 
 "$gpu_ledger" kernels build kernels | tee "$scratch/built"
 grep -Eq '^saxpy +[1-9]' "$scratch/built"
+
+# A slow ptxas reports progress, and can be skipped.
+printf '#!/bin/sh\nsleep 3\nexec ptxas "$@"\n' >"$scratch/slow-ptxas"
+chmod +x "$scratch/slow-ptxas"
+PTXAS=$scratch/slow-ptxas "$gpu_ledger" kernels build kernels 2>&1 | grep -F 'ptxas has run for'
+PTXAS=/bin/false "$gpu_ledger" kernels build kernels --no-ptxas | grep -Fx 'kernels: saxpy'
 
 # With the workspace's target folder and profile, the registry's crates are not compiled again.
 mkdir .cargo
@@ -58,7 +70,7 @@ profile.dev = { debug = "line-tables-only", package."*".debug = false }
 END
 cargo test
 
-# The guide's last step: one download in the loop fails the test, which names its line.
+# The guide's next step: one download in the loop fails the test, which names its line.
 line=$(grep -n '// y.as_host_vec' src/lib.rs | cut -d: -f1)
 sed -i "${line}s|// ||" src/lib.rs
 if cargo test >"$scratch/leak" 2>&1; then
@@ -67,3 +79,13 @@ if cargo test >"$scratch/leak" 2>&1; then
 fi
 grep -E "dtoh_calls" "$scratch/leak"
 grep -F "src/lib.rs:$line" "$scratch/leak"
+
+# Its last step: an index past the end fails the test with the line that the guide shows.
+cp "$root/examples/first-kernel/src/lib.rs" src/lib.rs
+sed -i 's/index < x.len()/index <= x.len()/' kernels/src/lib.rs
+if GPU_LEDGER_DEVICE=sim cargo test >"$scratch/fault" 2>&1; then
+  echo "the example passed with an index past the end" >&2
+  exit 1
+fi
+shown=$(grep '^kernel `saxpy`' "$root/docs/kernel-development.md")
+tr -s ' \n' ' ' <"$scratch/fault" | grep -oF "$shown" || { cat "$scratch/fault" && exit 1; }
