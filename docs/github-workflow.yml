@@ -10,7 +10,7 @@ permissions:
   contents: read
 
 jobs:
-  # No GPU. Strict mode also catches shared-memory races and reads of uninitialised memory.
+  # No GPU. Strict mode also catches races, in kernels and between streams, and uses of unwritten values.
   simulator:
     runs-on: ubuntu-latest
     env:

@@ -48,10 +48,34 @@ macro_rules! table {
 }
 crate::entry_points!(table);
 
+/// A bug that the simulator has proved.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Defect {
+    /// Such as `race`.
+    pub kind: &'static str,
+    /// The kernel, if one is involved.
+    pub kernel: Option<String>,
+    /// The whole account.
+    pub message: String,
+    /// The source file and line of each instruction that is involved.
+    pub sites: Vec<(String, u32)>,
+}
+
+/// Why queued work failed.
+pub struct Fault {
+    /// The account of it.
+    pub detail: String,
+    /// The bug that it proves, if any.
+    pub defect: Option<Defect>,
+}
+
 /// What the simulator can report, and a GPU cannot.
 pub trait Diagnostics: Sync {
     /// Why this thread's last call failed.
     fn take_detail(&self) -> Option<String>;
+
+    /// The bug that its failure proves, if any.
+    fn take_defect(&self) -> Option<Defect>;
 
     /// Whether it failed only because the simulator lacks something that a GPU has.
     fn lacked_a_feature(&self) -> bool;
@@ -60,7 +84,13 @@ pub trait Diagnostics: Sync {
     fn take_launch(&self) -> Option<Arc<dyn PendingLaunch>>;
 
     /// The fault that this thread's last free made certain, as it does under a queued copy.
-    fn take_fault(&self) -> Option<String>;
+    fn take_fault(&self) -> Option<Fault>;
+
+    /// What the checks have found, in the work that this thread ran, that fails nothing.
+    fn take_findings(&self) -> Vec<String>;
+
+    /// The optional checks that run, and the waivers.
+    fn checks(&self) -> Vec<String>;
 
     /// Whether this thread may [run](PendingLaunch::run) launches. It may not in the child of a fork,
     /// or in a signal handler that interrupted a call.
@@ -69,12 +99,12 @@ pub trait Diagnostics: Sync {
 
 /// A launch that may never be synchronized.
 pub trait PendingLaunch: Send + Sync {
-    /// `None` until it has run. An error describes its fault.
-    fn outcome(&self) -> Option<Result<(), String>>;
+    /// `None` until it has run.
+    fn outcome(&self) -> Option<Result<(), Fault>>;
 
     /// Runs it now. The program sees its writes and its fault only when it synchronizes.
     fn run(&self);
 
-    /// Whether it accesses pinned or managed memory. Finding out may run it.
-    fn touches_host_memory(&self) -> bool;
+    /// Whether it has run, and accessed pinned or managed memory.
+    fn touched_host_memory(&self) -> bool;
 }

@@ -84,6 +84,17 @@ pub enum Message<'a> {
     },
     /// The program looked up an entry point that the boundary lacks.
     NotFound(&'a str),
+    /// The simulator has proved a bug. Each site is a file and a line.
+    Defect {
+        kind: &'a str,
+        kernel: Option<&'a str>,
+        message: &'a str,
+        sites: Vec<(&'a str, u32)>,
+    },
+    /// What one of the simulator's checks has found that fails nothing.
+    Finding(&'a str),
+    /// The checks that the simulator runs in a copy of the boundary, and its waivers.
+    Checks(Vec<&'a str>),
 }
 
 /// What a call may have done unseen. A record has one at most of each kind.

@@ -220,7 +220,21 @@ fn what_cannot_be_audited_points_to_check_and_never_passes() {
 #[test]
 fn a_fault_is_explained_and_spoils_the_window_that_launched_it() {
     let outcome = lenient(client("init push step fault pop sync")).finish();
-    outcome.expect(3, "inconclusive", "kernel `add_one`");
+    let defect = &outcome.expect(1, "fail", "kernel `add_one`").report["defects"][0];
+    assert_eq!(
+        [&defect["kind"], &defect["kernel"]],
+        ["out_of_bounds", "add_one"]
+    );
+    assert_ne!(outcome.report["windows"][0]["verdict"], "pass");
+}
+
+#[test]
+fn the_report_says_which_checks_ran() {
+    let run = client("init launch sync").env("GPU_LEDGER_SIM", "races,allow-race=relax");
+    assert_eq!(
+        run.finish().report["checks"],
+        serde_json::json!(["races", "allow-race=relax"])
+    );
 }
 
 #[test]
@@ -230,7 +244,7 @@ fn a_kernel_that_no_one_waits_for_is_run_when_its_process_exits() {
         "fork init push step fault pop exit 0",
     ] {
         let outcome = lenient(client(steps)).finish();
-        outcome.expect(3, "inconclusive", "kernel `add_one`");
+        outcome.expect(1, "fail", "kernel `add_one`");
     }
     // The child of a fork leaves its parent's kernels alone.
     let sound = lenient(client("init push step launch pop fork")).finish();
@@ -240,9 +254,9 @@ fn a_kernel_that_no_one_waits_for_is_run_when_its_process_exits() {
 #[test]
 fn a_fault_counts_with_no_budget_and_when_it_is_a_fills() {
     let unbudgeted = client("init fault").finish();
-    unbudgeted.expect(3, "inconclusive", "kernel `add_one`");
+    unbudgeted.expect(1, "fail", "kernel `add_one`");
     let fill = after_good("free-early _exit").finish();
-    fill.expect(3, "inconclusive", "not ordered before the free");
+    fill.expect(1, "fail", "not ordered before the free");
 }
 
 #[test]

@@ -19,7 +19,7 @@ mod redirect;
 
 pub use backend::{
     Backend, CallError, DEVICE_VARIABLE, LIBRARY_VARIABLE, StartError, allow_simulator, backend,
-    driver_path, probe_nvidia, start,
+    checks, driver_path, probe_nvidia, start,
 };
 pub use record::{
     Caller, Exemption, KernelRecord, KernelTimes, Membership, Offender, Options, Parameter,
@@ -31,8 +31,8 @@ pub use record::{
     telemetry_snapshot, telemetry_with,
 };
 
-/// Failures on demand, for testing error paths on the simulator.
+/// The simulator's strict mode, and failures on demand for testing error paths.
 #[cfg(feature = "sim")]
 pub mod sim {
-    pub use gpu_ledger_sim_driver::{Failure, Injection, inject};
+    pub use gpu_ledger_sim_driver::{Failure, Injection, inject, strict};
 }

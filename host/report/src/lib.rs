@@ -27,6 +27,7 @@ mod budget_file;
 mod cap;
 mod compact;
 mod decode;
+mod defect;
 mod diff;
 mod finding;
 mod json;
@@ -43,6 +44,7 @@ mod window;
 mod words;
 
 pub use budget_file::{BudgetError, BudgetFile};
+pub use defect::{Defect, DefectSite};
 pub use diff::Diff;
 pub use finding::{Finding, FindingKind, Signals};
 pub use json::JsonError;

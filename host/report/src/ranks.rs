@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use gpu_ledger_core::{CounterSet, Gap};
+use gpu_ledger_core::{CounterSet, Gap, Verdict};
 
 use crate::compact::Interner;
 use crate::{Evidence, Report};
@@ -27,6 +27,10 @@ impl Report {
             .clone()
             .filter(|_| runs.iter().all(|(_, run)| run.device == *device));
 
+        job.checks.clone_from(&runs[0].1.checks);
+        job.checks
+            .retain(|check| runs.iter().all(|(_, run)| run.checks.contains(check)));
+
         let mut taken = HashSet::new();
         for (given, run) in runs {
             let mut name = given.clone();
@@ -48,6 +52,11 @@ impl Report {
         }
         self.notes
             .extend(run.notes.iter().map(|note| format!("{name}: {note}")));
+        // One rank's waiver must not cover the defect of another.
+        if run.failing_defect().is_some() {
+            self.total.source_verdict = Some(Verdict::Fail);
+        }
+        self.defects.append(&mut run.defects);
         self.total.absorb(&run.total);
         // A rank that recorded no work must not pass on the work of the others.
         if !run.total.tally.saw_device_work() {

@@ -3,9 +3,9 @@
 use gpu_ledger_core::{Gap, Verdict};
 use serde::{Deserialize, Serialize};
 
-use crate::WindowReport;
 use crate::compact::CompactWindow;
 use crate::part::Part;
+use crate::{Defect, WindowReport};
 
 /// Where the counts came from.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -86,6 +86,10 @@ pub struct Report {
     /// How many more windows there were, which the source did not keep. A budget file that is
     /// [applied](crate::BudgetFile::apply) later cannot pass on a pattern that they may fit.
     pub windows_left_out: u64,
+    /// The bugs that the simulator has proved.
+    pub defects: Vec<Defect>,
+    /// The simulator's optional checks that ran, such as `races`, and each waiver as `allow-race=WHAT`.
+    pub checks: Vec<String>,
     /// Remarks on the run or its source, a sentence each.
     pub notes: Vec<String>,
     /// Patterns that none of the windows left out fits.
@@ -107,6 +111,8 @@ impl Report {
             compact_windows: Vec::new(),
             complete_patterns: Vec::new(),
             windows_left_out: 0,
+            defects: Vec::new(),
+            checks: Vec::new(),
             notes: Vec::new(),
             missing: Vec::new(),
             left_out_are_unjudged: false,
@@ -134,6 +140,7 @@ impl Report {
     /// The worst verdict of any part, or `None` if nothing has a budget. A run never passes if its
     /// total has a gap that no limit can rule out, such as [`Gap::Interrupted`], and it is not waived,
     /// if it has budgets on warm-ups alone, or if windows that were left out went unjudged.
+    /// A [`Defect`] fails it.
     pub fn verdict(&self) -> Option<Verdict> {
         self.worst(|part| part.verdict())
     }
@@ -176,6 +183,13 @@ impl Report {
             .unwrap_or(false)
     }
 
+    /// The first defect, unless faults are waived.
+    pub(crate) fn failing_defect(&self) -> Option<&Defect> {
+        self.defects
+            .first()
+            .filter(|_| !self.waives(Gap::DeviceFault))
+    }
+
     /// The verdict on a missing window, which may lie in the part of a run that was lost.
     pub(crate) fn verdict_on_missing(&self) -> Verdict {
         match self.blocking_gap() {
@@ -189,7 +203,8 @@ impl Report {
         let has = |gap| self.total.tally.gaps().contains(gap);
         let unjudged = self.left_out_are_unjudged.then_some(Verdict::Inconclusive);
         let judged = self.parts().filter_map(judge).max();
-        match judged.max(missing).max(unjudged) {
+        let defect = self.failing_defect().map(|_| Verdict::Fail);
+        match judged.max(missing).max(unjudged).max(defect) {
             Some(Verdict::Pass) if self.blocking_gap().is_some() => Some(Verdict::Inconclusive),
             None if self.parts().any(|part| part.budget().is_some()) => Some(Verdict::Inconclusive),
             // A lost frame may have held the firmware's own verdict, and a program may not know of a fault.

@@ -9,8 +9,10 @@ use gpu_ledger_abi::{ArrayShape3d, ContextParameters, Handle, SYNC_MEMOPS, statu
 use gpu_ledger_sim::{Device, Error, Limit, Stream};
 
 use crate::attributes::Attributes;
+use crate::callbacks::Callbacks;
 use crate::deferred::DeferredWrites;
 use crate::device;
+use crate::findings;
 use crate::host_range::HostRange;
 use crate::pool::Lease;
 use crate::refusal::{Refusal, Result, check_flags, invalid, refusal, unsupported};
@@ -29,6 +31,7 @@ pub(crate) struct Context {
     /// Before `objects`, so that it is dropped before the host memory that it points at.
     pub(crate) device: Device,
     pub(crate) deferred: Arc<DeferredWrites>,
+    pub(crate) callbacks: Arc<Callbacks>,
     objects: Mutex<Objects>,
 }
 
@@ -108,6 +111,7 @@ impl Context {
             handle,
             device: device::fresh()?,
             deferred: Arc::default(),
+            callbacks: Arc::default(),
             objects: Mutex::new(Objects {
                 flags,
                 limits: LIMITS,
@@ -122,7 +126,8 @@ impl Context {
 
     /// Makes a call after which the program may look at what the device wrote to host memory.
     pub(crate) fn wait<T>(&self, call: impl FnOnce(&Device) -> Result<T, Error>) -> Result<T> {
-        let result = call(&self.device);
+        self.callbacks.join();
+        let result = self.run(call);
         self.publish_writes();
         Ok(result?)
     }
@@ -142,8 +147,30 @@ impl Context {
 
     /// Makes a call that runs queued work here, but would not wait for it on a GPU.
     pub(crate) fn without_waiting<T>(&self, call: impl FnOnce(&Device) -> T) -> T {
+        self.callbacks.join();
+        self.queueing(call)
+    }
+
+    /// Makes a call that only queues work, unless the queue is full.
+    pub(crate) fn queueing<T>(&self, call: impl FnOnce(&Device) -> T) -> T {
         let _deferral = self.deferred.defer();
-        call(&self.device)
+        self.run(call)
+    }
+
+    fn run<T>(&self, call: impl FnOnce(&Device) -> T) -> T {
+        let result = call(&self.device);
+        findings::collect(&self.device);
+        result
+    }
+
+    /// Whether some work has finished, as `query` says. None has while a host callback runs.
+    pub(crate) fn query<T>(&self, query: impl FnOnce(&Device) -> Result<T, Error>) -> Result<T> {
+        if self.callbacks.are_running() {
+            return Err(Error::NotReady.into());
+        }
+        let answer = self.run(query)?;
+        self.publish_writes();
+        Ok(answer)
     }
 
     /// Runs what is still queued, so that kernels print, and each launch has an outcome.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use gpu_ledger_abi::{Copy2d, Copy3d, CopyAttributes, End, Handle, Side3d};
-use gpu_ledger_sim::{Device, RegionKind, Stream};
+use gpu_ledger_sim::{Check, Device, RegionKind, Stream};
 
 use crate::context::{self, Context};
 use crate::memory::PITCH_ALIGNMENT;
@@ -237,7 +237,7 @@ pub(crate) unsafe fn cuboid(copy: impl Into<Copy3d>, stream: Option<Handle>) -> 
 }
 
 unsafe fn rows(dst: Side, src: Side, extent: [usize; 3], asked: Option<Handle>) -> Result {
-    use Place::{Device, Pageable, Peer, Pinned};
+    use Place::{Device, Managed, Pageable, Peer, Pinned};
     let (context, stream) = stream::resolve(asked.unwrap_or_default())?;
     let [width, height, depth] = extent;
     if width == 0 {
@@ -268,8 +268,14 @@ unsafe fn rows(dst: Side, src: Side, extent: [usize; 3], asked: Option<Handle>) 
         (Pageable, _) | (_, Pageable) | (Pinned, Pinned) => true,
         _ => blocking,
     };
-    if !waits {
-        return context.without_waiting(copy_all);
+    // The check of a queued copy's source must not see the writes of a callback that precedes the copy.
+    let checks_source = context.device.options().runs(Check::Streams) && !matches!(from, Device);
+    match (&from, &to) {
+        _ if waits => context.callbacks.join(),
+        (Device | Pinned | Managed, Device | Pinned | Managed) if !checks_source => {
+            return context.queueing(copy_all);
+        }
+        _ => return context.without_waiting(copy_all),
     }
     copy_all(&context.device).and_then(|()| wait())
 }

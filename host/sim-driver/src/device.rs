@@ -44,7 +44,40 @@ pub(crate) const LINEAR_TEXTURE_WIDTH: i32 = 69;
 
 /// It is never used but for its options, and as the sibling of every context.
 static FIRST: OnceLock<Device> = OnceLock::new();
+static STRICT: AtomicBool = AtomicBool::new(false);
 static FORKED: AtomicBool = AtomicBool::new(false);
+
+/// Turns on every check of the simulator, as `GPU_LEDGER_SIM=strict` does. On a GPU it changes nothing.
+///
+/// Call it before the first CUDA call. It holds for the whole process, so call it in every test of a file.
+///
+/// # Panics
+/// If the simulator has already started without it, since the checks would then not run.
+#[track_caller]
+pub fn strict() {
+    STRICT.store(true, Relaxed);
+    let has_begun_without = FIRST.get().is_some_and(|device| !device.options().strict);
+    assert!(
+        !has_begun_without,
+        "the simulator has started without strict mode; call gpu_ledger::sim::strict() before the first CUDA call of every test in this file"
+    );
+}
+
+/// The optional checks that run, and the waivers of races.
+pub(crate) fn checks() -> Vec<String> {
+    let Some(options) = FIRST.get().map(Device::options) else {
+        return Vec::new();
+    };
+    let waivers = options
+        .allowed_races
+        .iter()
+        .map(|race| format!("allow-race={race}"));
+    options
+        .checks()
+        .map(|check| check.name().into())
+        .chain(waivers)
+        .collect()
+}
 
 pub(crate) fn init(flags: u32) -> Result {
     extern "C" fn in_child() {
@@ -54,8 +87,12 @@ pub(crate) fn init(flags: u32) -> Result {
     if FIRST.get().is_none() {
         let text = std::env::var_os(OPTIONS_VARIABLE).unwrap_or_default();
         let options = text.to_string_lossy().parse::<Options>();
-        let options = options.map_err(|error| invalid(format!("{OPTIONS_VARIABLE}: {error}")))?;
-        FIRST.get_or_init(|| Device::new(options));
+        let mut options =
+            options.map_err(|error| invalid(format!("{OPTIONS_VARIABLE}: {error}")))?;
+        FIRST.get_or_init(|| {
+            options.strict |= STRICT.load(Relaxed);
+            Device::new(options)
+        });
         // SAFETY: the handler only sets a flag.
         unsafe { libc::pthread_atfork(None, None, Some(in_child)) };
     }

@@ -5,18 +5,19 @@ use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Weak};
 
-use gpu_ledger_abi::{Diagnostics, PendingLaunch, Refuse, Status, status};
-use gpu_ledger_sim::{Device, Launched};
+use gpu_ledger_abi::{Defect, Diagnostics, Fault, PendingLaunch, Refuse, Status, status};
+use gpu_ledger_sim::Launched;
 
 use crate::context::Context;
-use crate::refusal::{Refusal, Result, refusal, unsupported};
-use crate::{device, stream};
+use crate::refusal::{Refusal, Result, fault, refusal, unsupported};
+use crate::{device, findings, stream};
 
 thread_local! {
     static DETAIL: Cell<Option<String>> = const { Cell::new(None) };
     static WAS_LIMITATION: Cell<bool> = const { Cell::new(false) };
     static LAUNCH: Cell<Option<Arc<dyn PendingLaunch>>> = const { Cell::new(None) };
-    static FAULT: Cell<Option<String>> = const { Cell::new(None) };
+    static DEFECT: Cell<Option<Box<Defect>>> = const { Cell::new(None) };
+    static FAULT: Cell<Option<Fault>> = const { Cell::new(None) };
     /// Whether this thread may hold the simulator's locks.
     static IN_CALL: Cell<bool> = const { Cell::new(false) };
 }
@@ -29,6 +30,10 @@ impl Diagnostics for SimulatorDiagnostics {
         DETAIL.try_with(Cell::take).ok()?
     }
 
+    fn take_defect(&self) -> Option<Defect> {
+        DEFECT.try_with(Cell::take).ok()?.map(|defect| *defect)
+    }
+
     fn lacked_a_feature(&self) -> bool {
         WAS_LIMITATION.take()
     }
@@ -37,8 +42,16 @@ impl Diagnostics for SimulatorDiagnostics {
         LAUNCH.try_with(Cell::take).ok()?
     }
 
-    fn take_fault(&self) -> Option<String> {
+    fn take_fault(&self) -> Option<Fault> {
         FAULT.try_with(Cell::take).ok()?
+    }
+
+    fn take_findings(&self) -> Vec<String> {
+        findings::take()
+    }
+
+    fn checks(&self) -> Vec<String> {
+        device::checks()
     }
 
     fn can_run(&self) -> bool {
@@ -70,9 +83,11 @@ fn keep_detail(
         code,
         detail,
         is_limitation,
+        defect,
     }: Refusal,
 ) -> Status {
     WAS_LIMITATION.set(is_limitation);
+    let _ = DEFECT.try_with(|slot| slot.set(defect));
     // "Not ready" is no failure, so nothing would take its detail.
     let detail = (code != status::NOT_READY).then_some(detail);
     let _ = DETAIL.try_with(|slot| slot.set(detail));
@@ -89,44 +104,47 @@ impl Refuse for Unsupported {
 
 /// Notes whether a free has removed the memory of a copy or a fill that is still queued.
 pub(crate) fn note_free(context: &Context) {
-    let fault = context.device.check_queued_copies().err();
-    let _ = FAULT.try_with(|slot| slot.set(fault.map(|fault| fault.to_string())));
+    let error = context.device.check_queued_copies().err();
+    let _ = FAULT.try_with(|slot| slot.set(error.as_ref().map(fault)));
 }
 
 /// Notes the launch that this thread has just queued.
 pub(crate) fn note_launch(context: &Arc<Context>, launched: Launched) {
+    let can_reach_host = !context.objects().host.is_empty();
     let context = Arc::downgrade(context);
-    let _ = LAUNCH.try_with(|slot| slot.set(Some(Arc::new(Queued { context, launched }))));
+    let _ = LAUNCH.try_with(|slot| {
+        slot.set(Some(Arc::new(Queued {
+            context,
+            launched,
+            can_reach_host,
+        })))
+    });
 }
 
 struct Queued {
     context: Weak<Context>,
     launched: Launched,
-}
-
-impl Queued {
-    /// `None` if the context is gone, or the simulator panics.
-    fn on_device<T>(&self, work: impl FnOnce(&Context, &Device) -> T) -> Option<T> {
-        let context = self.context.upgrade()?;
-        inside(|| context.without_waiting(|device| work(&context, device)))
-    }
+    /// Whether pinned or managed memory was live. The simulator takes virtual memory for the host's too.
+    can_reach_host: bool,
 }
 
 impl PendingLaunch for Queued {
-    fn outcome(&self) -> Option<Result<(), String>> {
-        Some(self.launched.outcome()?.map_err(|fault| fault.to_string()))
+    fn outcome(&self) -> Option<Result<(), Fault>> {
+        Some(self.launched.outcome()?.map_err(|error| fault(&error)))
     }
 
     fn run(&self) {
-        self.on_device(|_, device| device.finish(&self.launched));
+        // A callback may be waiting for this thread.
+        if let Some(context) = self
+            .context
+            .upgrade()
+            .filter(|context| !context.callbacks.are_running())
+        {
+            inside(|| context.without_waiting(|device| device.finish(&self.launched)));
+        }
     }
 
-    fn touches_host_memory(&self) -> bool {
-        let touches = self.on_device(|context, device| {
-            let can_reach_host = !context.objects().host.is_empty();
-            can_reach_host && device.touched_host(&self.launched)
-        });
-        // If that cannot be determined, it may have.
-        touches.unwrap_or(true)
+    fn touched_host_memory(&self) -> bool {
+        self.can_reach_host && self.launched.touched_host()
     }
 }

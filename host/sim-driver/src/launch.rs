@@ -42,7 +42,7 @@ pub(crate) unsafe fn launch(
     launch.stream = stream;
     // SAFETY: passed on from the caller.
     let parameters = unsafe { pack(&*context.device.function_info(kernel)?, arguments, extra) }?;
-    let launched = context.without_waiting(|device| device.launch(kernel, &launch, &parameters))?;
+    let launched = context.queueing(|device| device.launch(kernel, &launch, &parameters))?;
     diagnostics::note_launch(&context, launched);
     Ok(())
 }

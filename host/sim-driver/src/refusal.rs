@@ -1,6 +1,6 @@
 //! How a call fails.
 
-use gpu_ledger_abi::{Status, status};
+use gpu_ledger_abi::{Defect, Fault, Status, status};
 use gpu_ledger_sim::{Error, PtxErrorKind};
 
 /// Why a call fails.
@@ -9,17 +9,37 @@ pub(crate) struct Refusal {
     pub(crate) detail: String,
     /// Whether a GPU would have done it.
     pub(crate) is_limitation: bool,
+    pub(crate) defect: Option<Box<Defect>>,
 }
 
 pub(crate) type Result<T = (), E = Refusal> = std::result::Result<T, E>;
 
 impl From<Error> for Refusal {
     fn from(error: Error) -> Self {
-        let mut refused = refusal(error.code(), error.to_string());
+        let Fault { detail, defect } = fault(&error);
+        let mut refused = refusal(error.code(), detail);
+        refused.defect = defect.map(Box::new);
         if let Error::InvalidPtx(error) = &error {
             refused.is_limitation = error.kind != PtxErrorKind::Invalid;
         }
         refused
+    }
+}
+
+pub(crate) fn fault(error: &Error) -> Fault {
+    let defect = error.defect().map(|found| Defect {
+        kind: found.kind,
+        kernel: found.kernel,
+        message: found.message,
+        sites: found
+            .sites
+            .into_iter()
+            .map(|site| (site.file, site.line))
+            .collect(),
+    });
+    Fault {
+        detail: error.to_string(),
+        defect,
     }
 }
 
@@ -28,6 +48,7 @@ pub(crate) fn refusal(code: Status, detail: impl Into<String>) -> Refusal {
     Refusal {
         code,
         detail: detail.into(),
+        defect: None,
         is_limitation: matches!(
             code,
             NOT_SUPPORTED | NO_BINARY_FOR_GPU | UNSUPPORTED_EXEC_AFFINITY

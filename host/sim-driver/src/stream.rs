@@ -8,6 +8,7 @@ use gpu_ledger_abi::{Handle, Ptr, Status, status};
 use gpu_ledger_sim::{Error, Event, Stream};
 
 use crate::attributes::{self, AttributeValue, Attributes};
+use crate::callbacks;
 use crate::context::{self, Context, StreamInfo};
 use crate::refusal::{Result, check_flags, invalid, refusal};
 
@@ -20,7 +21,6 @@ pub(crate) const PRIORITIES: (i32, i32) = (0, -5);
 
 thread_local! {
     static NULL_IS_PER_THREAD: Cell<bool> = const { Cell::new(false) };
-    static IN_CALLBACK: Cell<bool> = const { Cell::new(false) };
     static THREAD_ID: u64 = {
         static NEXT: AtomicU64 = AtomicU64::new(0);
         NEXT.fetch_add(1, Relaxed)
@@ -30,7 +30,7 @@ thread_local! {
 /// Says what the null stream means in the call that begins, and refuses it inside a callback.
 pub(crate) fn begin_call(per_thread: bool) -> Result {
     NULL_IS_PER_THREAD.set(per_thread);
-    if IN_CALLBACK.get() {
+    if callbacks::is_inside_one() {
         let detail = "a host callback must not call the driver";
         return Err(refusal(status::NOT_PERMITTED, detail));
     }
@@ -125,15 +125,11 @@ pub(crate) fn synchronize(handle: Handle) -> Result {
 
 pub(crate) fn query(handle: Handle) -> Result {
     let (context, stream) = resolve(handle)?;
-    report_finished(&context, context.device.query_stream(stream)?)
+    context.query(|device| ready(device.query_stream(stream)?))
 }
 
-fn report_finished(context: &Context, finished: bool) -> Result {
-    if !finished {
-        return Err(Error::NotReady.into());
-    }
-    context.publish_writes();
-    Ok(())
+fn ready(finished: bool) -> Result<(), Error> {
+    finished.then_some(()).ok_or(Error::NotReady)
 }
 
 pub(crate) fn wait_event(stream: Handle, event: Handle, flags: u32) -> Result {
@@ -148,27 +144,47 @@ pub(crate) fn wait_event(stream: Handle, event: Handle, flags: u32) -> Result {
     Ok(owner.without_waiting(|device| device.synchronize_event(event))?)
 }
 
-/// Runs the stream's work, and then `callback` with its outcome.
-///
-/// Unlike other work, a callback cannot be put off until a synchronisation: a program may wait for
-/// the callback itself, with no driver call.
-fn call_back(stream: Handle, function: Ptr, callback: impl FnOnce(Status)) -> Result {
+/// Has `callback` called with the outcome of the stream's work so far, and with `function` and `data`.
+fn call_back(
+    stream: Handle,
+    [function, data]: [Ptr; 2],
+    callback: impl FnOnce(Status, [Ptr; 2]) + Send + 'static,
+) -> Result {
     let (context, stream) = resolve(stream)?;
     if function.is_null() {
         return Err(invalid("the callback is null"));
     }
-    context.device.status()?;
-    let outcome = context.wait(|device| device.synchronize_stream(stream));
-    IN_CALLBACK.set(true);
-    callback(outcome.map_or_else(|fault| fault.code, |()| status::SUCCESS));
-    IN_CALLBACK.set(false);
-    Ok(())
+    let marker = context.device.create_event(false)?;
+    context.device.record_event(marker, stream)?;
+    if !context.callbacks.are_running() {
+        // The time that this takes is no part of the callback's grace period. A fault comes again below.
+        let _ = context.wait(|device| device.synchronize_event(marker));
+    }
+    let (owner, addresses) = (
+        Arc::clone(&context),
+        [function, data].map(Ptr::expose_provenance),
+    );
+    let job = move || {
+        let outcome = owner.wait(|device| {
+            device
+                .synchronize_event(marker)
+                .and(device.destroy_event(marker))
+        });
+        let status = outcome.map_or_else(|fault| fault.code, |()| status::SUCCESS);
+        callback(status, addresses.map(std::ptr::with_exposed_provenance_mut));
+    };
+    (context.callbacks.push(Box::new(job))).map_err(|error| {
+        refusal(
+            status::OUT_OF_MEMORY,
+            format!("no thread for the callback: {error}"),
+        )
+    })
 }
 
 /// # Safety
 /// `function` is null or a `CUhostFn`.
 pub(crate) unsafe fn launch_host_function(stream: Handle, function: Ptr, data: Ptr) -> Result {
-    call_back(stream, function, |outcome| {
+    call_back(stream, [function, data], |outcome, [function, data]| {
         if outcome == status::SUCCESS {
             // SAFETY: non-null (checked above); the caller guarantees its type.
             unsafe { std::mem::transmute::<Ptr, unsafe extern "C" fn(Ptr)>(function)(data) };
@@ -182,9 +198,13 @@ pub(crate) unsafe fn add_callback(stream: Handle, function: Ptr, data: Ptr, flag
     type Callback = unsafe extern "C" fn(Handle, Status, Ptr);
     check_flags(flags, 0)?;
     // SAFETY: it is called only if it is not null.
-    call_back(stream, function, |outcome| unsafe {
-        std::mem::transmute::<Ptr, Callback>(function)(stream, outcome, data);
-    })
+    call_back(
+        stream,
+        [function, data],
+        move |outcome, [function, data]| unsafe {
+            std::mem::transmute::<Ptr, Callback>(function)(stream, outcome, data);
+        },
+    )
 }
 
 fn resolve_event(handle: Handle) -> Result<(Arc<Context>, Event)> {
@@ -227,11 +247,10 @@ pub(crate) fn synchronize_event(handle: Handle) -> Result {
 
 pub(crate) fn query_event(handle: Handle) -> Result {
     let (context, event) = resolve_event(handle)?;
-    report_finished(&context, context.device.query_event(event)?)
+    context.query(|device| ready(device.query_event(event)?))
 }
 
 pub(crate) fn elapsed(start: Handle, end: Handle) -> Result<f32> {
     let ((context, start), (_, end)) = (resolve_event(start)?, resolve_event(end)?);
-    let milliseconds = context.device.elapsed_ms(start, end)?;
-    report_finished(&context, true).map(|()| milliseconds)
+    context.query(|device| device.elapsed_ms(start, end))
 }

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use gpu_ledger_core::{Budget, CounterSet, Gap, Totals, Verdict};
-use gpu_ledger_report::{Report, WindowReport};
+use gpu_ledger_report::{Defect, Report, WindowReport};
 
 use super::every::Every;
 use super::outcome::empty_report;
@@ -11,6 +11,7 @@ use super::{Outcome, Terms, Window, WindowBuilder};
 
 /// How many turns of each kind the report shows: warm-up, pass, inconclusive and fail.
 const SHOWN_OF_EACH: usize = 3;
+const MAX_FINDINGS: usize = 16;
 
 /// Holds each turn of a loop to a budget on its own, in memory that does not grow with the loop.
 ///
@@ -42,6 +43,8 @@ pub struct IterationsOutcome {
     total: WindowReport,
     shown: Vec<Outcome>,
     left_out: u64,
+    /// The first of any turn.
+    defect: Option<Defect>,
     notes: Vec<String>,
 }
 
@@ -52,6 +55,7 @@ impl Iterations {
             total,
             shown: Vec::new(),
             left_out: 0,
+            defect: None,
             notes: Vec::new(),
         };
         Self {
@@ -103,6 +107,16 @@ impl Iterations {
         // A download that ends one turn and a launch that begins the next are a round trip.
         self.builder.follow(outcome.ends_after_download && !warm_up);
         self.outcome.total.absorb(&outcome.window);
+        self.outcome.defect = self
+            .outcome
+            .defect
+            .take()
+            .or_else(|| outcome.defect.clone());
+        for note in &outcome.notes {
+            if self.outcome.notes.len() < MAX_FINDINGS && !self.outcome.notes.contains(note) {
+                self.outcome.notes.push(note.clone());
+            }
+        }
         if !warm_up {
             self.every.iter_mut().for_each(|every| every.push(&outcome));
         }
@@ -196,6 +210,7 @@ impl IterationsOutcome {
         let mut report = empty_report();
         report.total = self.total.clone();
         report.windows = self.shown.iter().map(window).collect();
+        report.defects.extend(self.defect.clone());
         report.windows_left_out = self.left_out;
         report.notes.extend_from_slice(&self.notes);
         report

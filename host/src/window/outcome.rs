@@ -12,8 +12,8 @@ use gpu_ledger_core::{
 use gpu_ledger_driver::{Backend, KernelRecord, Offender, Recording, Signal, TimingError};
 use gpu_ledger_report::source::Interner;
 use gpu_ledger_report::{
-    Event, Evidence, Exemption, Finding, KernelStats, KernelTimes, Report, Span, Timeline, Traces,
-    WindowReport,
+    Defect, Event, Evidence, Exemption, Finding, KernelStats, KernelTimes, Report, Span, Timeline,
+    Traces, WindowReport,
 };
 
 use super::site;
@@ -49,6 +49,8 @@ pub struct Outcome {
     pub(super) window: WindowReport,
     offenders: Vec<Offender>,
     timing_error: Option<TimingError>,
+    pub(super) defect: Option<Defect>,
+    pub(super) notes: Vec<String>,
     pub(super) ends_after_download: bool,
 }
 
@@ -81,6 +83,13 @@ impl Outcome {
             window,
             offenders: recording.offenders,
             timing_error: recording.timing_error,
+            defect: (recording.defect)
+                .map(|it| Defect::new(it.kind, it.kernel.as_deref(), &it.message, &it.sites)),
+            notes: recording
+                .findings
+                .iter()
+                .map(|finding| format!("{finding}."))
+                .collect(),
             ends_after_download: recording.ends_after_download,
         }
     }
@@ -101,6 +110,8 @@ impl Outcome {
                 .flat_map(|turn| turn.offenders.clone())
                 .collect(),
             timing_error: None,
+            defect: None,
+            notes: Vec::new(),
             ends_after_download: false,
         }
     }
@@ -109,7 +120,7 @@ impl Outcome {
     #[track_caller]
     pub fn assert_pass(&self) {
         let verdict = self.verdict();
-        let why = if self.window.budget.is_none() {
+        let why = if self.window.budget.is_none() && self.defect.is_none() {
             ", since it has no budget"
         } else {
             ""
@@ -121,8 +132,15 @@ impl Outcome {
         );
     }
 
-    /// The verdict. With no budget it is `Inconclusive`.
+    /// The verdict. With no budget it is `Inconclusive`. A [`Defect`] makes it `Fail`, with or without one.
     pub fn verdict(&self) -> Verdict {
+        let is_waived = self
+            .window
+            .budget
+            .is_some_and(|budget| budget.waives(Gap::DeviceFault));
+        if self.defect.is_some() && !is_waived {
+            return Verdict::Fail;
+        }
         self.window.verdict().unwrap_or(Verdict::Inconclusive)
     }
 
@@ -194,6 +212,8 @@ impl Outcome {
     pub fn report(&self) -> Report {
         let mut report = empty_report();
         report.push_disjoint(self.resolved());
+        report.defects.extend(self.defect.clone());
+        report.notes.extend_from_slice(&self.notes);
         let most = Offender::KEPT_PER_COUNTER;
         if self.offenders.len() >= most {
             report.notes.push(format!(
@@ -225,6 +245,7 @@ pub(super) fn empty_report() -> Report {
         Some(_) => Evidence::Cuda,
         None => Evidence::NoDevice,
     });
+    report.checks = gpu_ledger_driver::checks();
     if backend.is_none() {
         report
             .notes

@@ -17,8 +17,15 @@ fn store_at(offset: u64, stream: CUstream) {
 }
 
 #[track_caller]
-fn assert_fault(outcome: Outcome, words: &str) {
-    assert_eq!(outcome.verdict(), Verdict::Inconclusive);
+fn assert_fault(outcome: Outcome, defect: Option<&str>, words: &str) {
+    assert_eq!(
+        outcome.verdict(),
+        defect.map_or(Verdict::Inconclusive, |_| Verdict::Fail)
+    );
+    assert_eq!(
+        outcome.report().defects.first().map(|found| &*found.kind),
+        defect
+    );
     assert!(outcome.gaps().contains(Gap::DeviceFault));
     // Each launch loads its module, and nothing else waits.
     assert_eq!(outcome.totals().syncs, outcome.totals().launches);
@@ -31,7 +38,7 @@ fn the_close_finds_the_fault_and_the_program_still_hears_of_it_at_its_wait() {
     let window = open();
     store_at(4, non_blocking_stream());
     store_at(0, null_mut());
-    assert_fault(window.close(), "out-of-bounds write");
+    assert_fault(window.close(), Some("out_of_bounds"), "out-of-bounds write");
     store_at(0, null_mut());
     assert_eq!(unsafe { cuCtxSynchronize() }, CUDA_ERROR_ILLEGAL_ADDRESS);
 }
@@ -82,7 +89,68 @@ fn so_does_a_fill_whose_memory_is_freed_first() {
         ok(cuMemsetD32Async(address, 0, 1, non_blocking_stream()));
         ok(cuMemFreeAsync(address, null_mut()));
     }
-    assert_fault(window.close(), "not ordered before the free");
+    assert_fault(
+        window.close(),
+        Some("use_after_free"),
+        "not ordered before the free",
+    );
+}
+
+#[test]
+fn a_defect_in_a_warm_up_fails_its_loop() {
+    let mut steps = Window::builder("step")
+        .budget(Budget::new().min(Counter::Launches, 1))
+        .iterations(1);
+    for offset in [4, 0] {
+        let _own = simulated();
+        steps.run(|_| store_at(offset, null_mut()));
+    }
+    assert_eq!(steps.finish().verdict(), Verdict::Fail);
+}
+
+#[test]
+fn counting_does_not_run_a_launch_early() {
+    let _own = simulated();
+    unsafe {
+        let (window, flag, address) = (open(), pinned(0), upload(&[0]));
+        ok(cuMemcpyHtoDAsync_v2(address, flag.cast(), 4, null_mut()));
+        store_at(0, null_mut());
+        flag.write(7);
+        assert_eq!(download(address), [7]);
+        assert!(!window.close().gaps().contains(Gap::HostMemory));
+    }
+}
+
+#[test]
+fn a_callback_may_wait_for_the_thread_that_queued_it_and_holds_back_later_work() {
+    static GATE: std::sync::Barrier = std::sync::Barrier::new(2);
+    unsafe extern "C" fn wait_and_write(host: *mut c_void) {
+        GATE.wait();
+        unsafe { host.cast::<u32>().write(3) };
+    }
+    unsafe extern "C" fn double(host: *mut c_void) {
+        unsafe { *host.cast::<u32>() *= 2 };
+    }
+    let _own = simulated();
+    unsafe {
+        let (host, address, function) = (pinned(0), upload(&[0]), kernel(c"store"));
+        ok(cuLaunchHostFunc(
+            null_mut(),
+            Some(wait_and_write),
+            host.cast(),
+        ));
+        ok(cuLaunchHostFunc(null_mut(), Some(double), host.cast()));
+        let window = open();
+        ok(store(function, null_mut(), address, 0));
+        assert!(window.close().gaps().contains(Gap::Interrupted));
+        ok(cuMemcpyHtoDAsync_v2(address, host.cast(), 4, null_mut()));
+        assert_eq!(
+            [(); 3].map(|()| cuStreamQuery(null_mut())),
+            [CUDA_ERROR_NOT_READY; 3]
+        );
+        GATE.wait();
+        assert_eq!(download(address), [6]);
+    }
 }
 
 #[test]
@@ -93,7 +161,7 @@ fn an_injected_failure_counts_too() {
     store_at(0, null_mut());
     drop(injection);
     store_at(0, null_mut());
-    assert_fault(window.close(), "injected");
+    assert_fault(window.close(), None, "injected");
 }
 
 #[test]

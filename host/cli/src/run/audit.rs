@@ -8,7 +8,7 @@ use std::process::ExitStatus;
 use gpu_ledger_channel::monotonic_nanos;
 use gpu_ledger_core::{CounterSet, Gap, Verdict};
 use gpu_ledger_report::source::{CompactWindow, WindowCap};
-use gpu_ledger_report::{BudgetFile, Event, Evidence, Report, Span, WindowReport};
+use gpu_ledger_report::{BudgetFile, Defect, Event, Evidence, Report, Span, WindowReport};
 
 use super::device::Device;
 use super::process_tree::name_of;
@@ -19,6 +19,7 @@ const MAX_WINDOWS: usize = 100_000;
 const MAX_OPEN_WINDOWS: usize = 1000;
 const MAX_NOTES: usize = 32;
 const MAX_FAILED_CALLS: usize = 5;
+const MAX_DEFECTS: usize = 32;
 const MAX_NOT_FOUND: usize = 32;
 
 pub(super) struct Audit {
@@ -28,6 +29,7 @@ pub(super) struct Audit {
     /// How far into the run the last call that was read ended.
     pub(super) latest: u64,
     any_started: bool,
+    has_checks: bool,
     cap: WindowCap,
     failed_calls: Vec<String>,
     not_found: Vec<String>,
@@ -50,6 +52,7 @@ impl Audit {
             began,
             latest: 0,
             any_started: false,
+            has_checks: false,
             cap: WindowCap::new(
                 MAX_WINDOWS,
                 &budgets.map(BudgetFile::patterns).unwrap_or_default(),
@@ -121,7 +124,27 @@ impl Audit {
         }
     }
 
-    fn note(&mut self, note: String) {
+    pub(super) fn defect(&mut self, defect: Defect) {
+        let known = &mut self.report.defects;
+        if known.len() < MAX_DEFECTS && !known.contains(&defect) {
+            known.push(defect);
+        }
+    }
+
+    /// The run has the checks that every process ran, and the waivers of any.
+    pub(super) fn checks(&mut self, checks: &[&str]) {
+        let is_waiver = |check: &str| check.contains('=');
+        let is_first = !std::mem::replace(&mut self.has_checks, true);
+        let known = &mut self.report.checks;
+        known.retain(|check| is_waiver(check) || checks.contains(&check.as_str()));
+        for &check in checks {
+            if (is_first || is_waiver(check)) && known.iter().all(|old| old != check) {
+                known.push(check.into());
+            }
+        }
+    }
+
+    pub(super) fn note(&mut self, note: String) {
         let notes = &mut self.report.notes;
         if notes.len() < MAX_NOTES && !notes.contains(&note) {
             notes.push(note);

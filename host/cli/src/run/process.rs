@@ -8,7 +8,7 @@ use gpu_ledger_channel::{CallGap, Message};
 use gpu_ledger_core::{Counter, CounterSet, Gap, Op};
 use gpu_ledger_driver::Signal;
 use gpu_ledger_report::source::{Accumulator, Call, CompactWindow, Interner, Site};
-use gpu_ledger_report::{Event, Span};
+use gpu_ledger_report::{Defect, Event, Span};
 
 use super::audit::Audit;
 use super::sites::{LAST_CALLER, Sites};
@@ -143,6 +143,14 @@ impl Process {
                 detail,
             } => self.note_gap(gap, counters, detail),
             Message::NotFound(symbol) => audit.not_found(symbol),
+            Message::Defect {
+                kind,
+                kernel,
+                message,
+                sites,
+            } => audit.defect(Defect::new(kind, kernel, message, &sites)),
+            Message::Finding(finding) => audit.note(format!("{finding}.")),
+            Message::Checks(checks) => audit.checks(&checks),
             Message::Kernel { id, name } => drop(self.kernels.insert(id, self.names.intern(name))),
             Message::Gap {
                 gap,

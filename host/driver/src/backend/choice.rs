@@ -25,6 +25,9 @@ pub enum Backend {
     Simulator,
 }
 
+/// As many checks and waivers as a message has room for.
+const MAX_CHECKS: usize = 30;
+
 static CHOSEN: OnceLock<Backend> = OnceLock::new();
 /// Never null, so that a call finds its driver with no test.
 static DRIVERS: AtomicPtr<Drivers> = AtomicPtr::new(ptr::from_ref(&UNSTARTED).cast_mut());
@@ -45,6 +48,14 @@ pub fn backend() -> Option<Backend> {
     CHOSEN.get().copied()
 }
 
+/// The simulator's optional checks that run, and its waivers.
+pub fn checks() -> Vec<String> {
+    driver(false)
+        .diagnostics
+        .map(|simulator| simulator.checks())
+        .unwrap_or_default()
+}
+
 /// Chooses and starts the backend, as the first `cuInit` does. After a failure the next call tries
 /// again; after a success the choice stands for the life of the process.
 pub fn start() -> Result<Backend, StartError> {
@@ -59,6 +70,13 @@ pub fn start() -> Result<Backend, StartError> {
             simulated: backend == Backend::Simulator,
             linked: !connection.is_shared_library,
         });
+        if let Some(checks) = drivers[0].diagnostics.map(|simulator| simulator.checks()) {
+            let checks = checks
+                .iter()
+                .take(MAX_CHECKS)
+                .map(|check| Message::clip(check));
+            channel::send(&Message::Checks(checks.collect()));
+        }
     }
     DRIVERS.store(Box::into_raw(drivers), Ordering::Release);
     Ok(*CHOSEN.get_or_init(|| backend))

@@ -6,7 +6,7 @@ mod driver;
 mod error;
 mod nvidia;
 
-pub use choice::{Backend, DEVICE_VARIABLE, allow_simulator, backend, start};
+pub use choice::{Backend, DEVICE_VARIABLE, allow_simulator, backend, checks, start};
 pub(crate) use choice::{driver, unstarted};
 pub(crate) use clients::{note_bypass, other_clients};
 pub(crate) use driver::Driver;

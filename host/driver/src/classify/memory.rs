@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use gpu_ledger_abi::{Extent, Handle, Kind, Placement, Status, status};
-use gpu_ledger_core::{CounterSet, Gap, MemoryKind, Op};
+use gpu_ledger_core::{MemoryKind, Op};
 
 use super::sticky;
 use crate::record::{Intercepted, Region, change_shared, with_thread};
@@ -88,7 +88,7 @@ pub(super) fn free(call: Intercepted<'_>, address: u64, stream: Option<Handle>) 
                 .diagnostics
                 .and_then(|simulator| simulator.take_fault())
             {
-                thread.note_gap(Gap::DeviceFault, CounterSet::ALL, || fault.clone());
+                thread.note_fault(&fault);
             }
         })
     })

@@ -38,8 +38,12 @@ pub(crate) fn note_failure(call: &'static str, code: Status) -> Status {
             .diagnostics
             .is_some_and(|simulator| simulator.lacked_a_feature());
     error.detail = explanation.or(error.detail);
+    let defect = driver
+        .diagnostics
+        .and_then(|simulator| simulator.take_defect());
     with_thread(|thread| {
         thread.signal(Signal::FailedCalls, 1);
+        defect.iter().for_each(|defect| thread.note_defect(defect));
         if error.is_device_fault() {
             thread.record_gap(call, Gap::DeviceFault, CounterSet::ALL, &error.to_string());
         }

@@ -3,10 +3,11 @@
 
 use std::sync::Arc;
 
+use gpu_ledger_abi::Diagnostics;
 use gpu_ledger_core::{Budget, CounterSet, Direction, Gap, Op};
 
 use super::kernels::Word;
-use super::pending;
+use super::pending::{self, Launch};
 use super::regions::Region;
 use super::shared::shared;
 use super::sync::lock;
@@ -145,8 +146,8 @@ impl ThreadState {
             }
             None => reach = self.note_opaque_launch().or(reach),
         }
-        if driver.diagnostics.is_some() && self.follow_simulated_launch(driver) {
-            reach = Some("touched it");
+        if let Some(simulator) = driver.diagnostics {
+            self.follow_simulated_launch(simulator, reach.is_none().then_some(kernel));
         }
         if let Some(reach) = reach {
             let known = Arc::clone(self.cache.kernel(kernel));
@@ -155,18 +156,25 @@ impl ThreadState {
         }
     }
 
-    /// Keeps the launch until its outcome is known, and says whether it touches host memory.
+    /// Keeps the launch until its outcome is known. With a `kernel`, an index in the cache, it leaves a
+    /// gap then if it has touched host memory.
     #[cold]
-    fn follow_simulated_launch(&self, driver: &Driver) -> bool {
-        let launch = driver
-            .diagnostics
-            .and_then(|simulator| simulator.take_launch());
-        if let Some(launch) = &launch {
-            self.windows()
-                .for_each(|window| lock(&window.pending).add(launch));
-            pending::add_to_process(launch);
+    fn follow_simulated_launch(&self, simulator: &dyn Diagnostics, kernel: Option<usize>) {
+        let Some(pending) = simulator.take_launch() else {
+            return;
+        };
+        let watched =
+            kernel.map(|kernel| (Arc::from(&*self.cache.kernel(kernel).name), self.began));
+        let launch = Launch { pending, watched };
+        for member in &self.members {
+            let mut launch = launch.clone();
+            launch.watched.take_if(|_| !member.is_budgeted());
+            let window = &member.window;
+            lock(&window.pending).add(launch, &mut |detail, _| {
+                window.note_gap(Gap::HostMemory, CounterSet::HOST_TRANSFERS, || Some(detail));
+            });
         }
-        self.cache.flags.has_host_memory && launch.is_none_or(|launch| launch.touches_host_memory())
+        pending::add_to_process(launch);
     }
 
     /// With no signature, a launch is taken to use all that its thread allocates.

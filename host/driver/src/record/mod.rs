@@ -8,6 +8,7 @@ mod caller;
 mod contents;
 mod counters;
 mod declare;
+mod diagnostics;
 mod failure;
 mod fast_path;
 mod fault;

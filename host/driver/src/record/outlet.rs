@@ -86,3 +86,19 @@ impl Outlet {
         }
     }
 }
+
+/// Adds a gap to the launch that began at `start`, and so to the ranges that were open then.
+pub(super) fn send_late_gap(gap: CallGap, start: u64) {
+    // No thread has this number, so the record ends no call.
+    let thread = 0;
+    send(&Message::Record {
+        thread,
+        name: "cuLaunchKernel",
+        op: None,
+        allocation: None,
+        start,
+        nanos: 0,
+        caller: None,
+        gaps: vec![gap],
+    });
+}

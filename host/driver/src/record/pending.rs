@@ -1,49 +1,81 @@
-//! Launches that were never synchronized. Their faults are collected when a window closes, or when a
-//! process exits under `gpu-ledger run`. Only the simulator can report them without a wait.
+//! Launches that the simulator has queued. Their faults, and their accesses to host memory, are known
+//! once they have run: at the latest when a window closes, or when a process exits under
+//! `gpu-ledger run`. Counting runs none of them before that, so the order of work stays the program's.
 
 use std::sync::{Arc, Mutex, Once, PoisonError};
 
-use gpu_ledger_abi::PendingLaunch;
-use gpu_ledger_channel::{self as channel, Message};
+use gpu_ledger_abi::{Fault, PendingLaunch};
+use gpu_ledger_channel::{self as channel, CallGap, Message};
 use gpu_ledger_core::{CounterSet, Gap};
 
+use super::recording::Recording;
+use super::{diagnostics, outlet};
 use crate::backend;
+
+#[derive(Clone)]
+pub(super) struct Launch {
+    pub(super) pending: Arc<dyn PendingLaunch>,
+    /// Its kernel and the start of its call, if an access to host memory would leave a gap.
+    pub(super) watched: Option<(Arc<str>, u64)>,
+}
 
 #[derive(Default)]
 pub(super) struct PendingLaunches {
     /// No more than the simulator's queues can hold.
-    queued: Vec<Arc<dyn PendingLaunch>>,
-    first_fault: Option<String>,
+    queued: Vec<Launch>,
+    first_fault: Option<Fault>,
 }
 
+/// Takes the account of a launch that touched host memory, and the start of its call.
+type OnHostAccess<'a> = &'a mut dyn FnMut(String, u64);
+
 impl PendingLaunches {
-    pub(super) fn add(&mut self, launch: &Arc<dyn PendingLaunch>) {
-        self.drop_finished();
-        self.queued.push(Arc::clone(launch));
+    pub(super) fn add(&mut self, launch: Launch, on_host_access: OnHostAccess) {
+        self.drop_finished(on_host_access);
+        self.queued.push(launch);
     }
 
-    fn drop_finished(&mut self) {
-        self.queued.retain(|launch| match launch.outcome() {
-            Some(outcome) => {
-                self.first_fault = self.first_fault.take().or(outcome.err());
-                false
+    fn drop_finished(&mut self, on_host_access: OnHostAccess) {
+        self.queued.retain(|Launch { pending, watched }| {
+            let Some(outcome) = pending.outcome() else {
+                return true;
+            };
+            self.first_fault = self.first_fault.take().or(outcome.err());
+            if let Some((kernel, start)) =
+                watched.as_ref().filter(|_| pending.touched_host_memory())
+            {
+                on_host_access(format!("kernel {kernel} touched it"), *start);
             }
-            None => true,
+            false
         });
     }
 
-    /// Runs them all, and describes the first fault.
-    pub(super) fn finish(&mut self) -> Option<String> {
+    fn run_all(&mut self, on_host_access: OnHostAccess) {
         if can_run() {
             // The last first, which mostly runs those before it.
-            for launch in self.queued.iter().rev() {
-                if launch.outcome().is_none() {
-                    launch.run();
+            for Launch { pending, .. } in self.queued.iter().rev() {
+                if pending.outcome().is_none() {
+                    pending.run();
                 }
             }
-            self.drop_finished();
         }
-        self.first_fault.take()
+        self.drop_finished(on_host_access);
+    }
+
+    /// Runs them all, and notes in the recording of a closed window what they did.
+    pub(super) fn finish(&mut self, recording: &mut Recording) {
+        self.run_all(&mut |detail, _| {
+            recording.note_gap(Gap::HostMemory, CounterSet::HOST_TRANSFERS, || Some(detail));
+        });
+        if let Some(Fault { detail, defect }) = self.first_fault.take() {
+            recording.note_gap(Gap::DeviceFault, CounterSet::ALL, || Some(detail));
+            recording.defect = recording.defect.take().or(defect);
+        }
+        if !self.queued.is_empty() {
+            let detail =
+                "its kernels could not run yet, as behind a host callback; wait for them first";
+            recording.note_gap(Gap::Interrupted, CounterSet::ALL, || Some(detail.into()));
+        }
     }
 }
 
@@ -67,12 +99,13 @@ static PROCESS: Mutex<Process> = Mutex::new(Process {
 });
 
 impl Process {
-    fn report(&mut self, fault: Option<String>) {
-        if let Some(fault) = fault {
+    fn report(&mut self) {
+        if let Some(Fault { detail, defect }) = self.launches.first_fault.take() {
+            defect.inspect(diagnostics::send_defect);
             channel::send(&Message::Gap {
                 gap: Gap::DeviceFault,
                 counters: CounterSet::ALL,
-                detail: Message::clip(&fault),
+                detail: Message::clip(&detail),
             });
         }
         let any = !self.launches.queued.is_empty();
@@ -83,6 +116,18 @@ impl Process {
     }
 }
 
+fn send_host_access(detail: String, start: u64) {
+    let detail = Message::clip(&detail).into();
+    outlet::send_late_gap(
+        CallGap {
+            gap: Gap::HostMemory,
+            counters: CounterSet::HOST_TRANSFERS,
+            detail,
+        },
+        start,
+    );
+}
+
 #[cold]
 fn with_process(work: impl FnOnce(&mut Process)) {
     if channel::connection().is_some() && can_run() {
@@ -90,18 +135,18 @@ fn with_process(work: impl FnOnce(&mut Process)) {
     }
 }
 
-pub(super) fn add_to_process(launch: &Arc<dyn PendingLaunch>) {
-    with_process(|process| process.launches.add(launch));
+pub(super) fn add_to_process(launch: Launch) {
+    with_process(|process| process.launches.add(launch, &mut send_host_access));
 }
 
 /// Keeps the command up to date after each call, since `_exit` and `exec` give no warning.
 #[inline(always)]
 pub(crate) fn poll_pending_launches() {
-    if backend::driver(false).diagnostics.is_some() {
+    if let Some(simulator) = backend::driver(false).diagnostics {
+        diagnostics::collect_findings(simulator);
         with_process(|process| {
-            process.launches.drop_finished();
-            let fault = process.launches.first_fault.take();
-            process.report(fault);
+            process.launches.drop_finished(&mut send_host_access);
+            process.report();
         });
     }
 }
@@ -115,8 +160,9 @@ pub(crate) fn finish_launches_at_exit() {
             if can_run()
                 && let Ok(mut process) = PROCESS.try_lock()
             {
-                let fault = process.launches.finish();
-                process.report(fault);
+                process.launches.run_all(&mut send_host_access);
+                process.report();
+                diagnostics::take_findings();
             }
         });
     }

@@ -7,6 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use gpu_ledger_core::{Counter, CounterSet, Gap, Gaps, Tally, Totals};
 
 use super::counters::ThreadCounters;
+use super::diagnostics;
 use super::local::with_thread;
 use super::options::Options;
 use super::recording::{KernelRecord, Recording, Signal, TimingError};
@@ -108,8 +109,9 @@ impl Recorder {
         }
         let mut recording = self.finish();
         // After the timer's waits, which would else find nothing left to wait for.
-        if let Some(fault) = lock(&window.pending).finish() {
-            recording.note_gap(Gap::DeviceFault, CounterSet::ALL, || Some(fault));
+        lock(&window.pending).finish(&mut recording);
+        for finding in diagnostics::take_findings() {
+            recording.note_finding(&finding);
         }
         recording
     }

@@ -5,6 +5,7 @@ use std::ops::Index;
 use std::sync::Arc;
 use std::time::Duration;
 
+use gpu_ledger_abi::Defect;
 use gpu_ledger_core::{CounterSet, EpistemicGpuKernelTimingTrace, Gap, Op, Tally, Totals};
 
 use super::caller::{self, Caller};
@@ -26,6 +27,10 @@ pub struct Recording {
     pub offenders: Vec<Offender>,
     /// The reasons for the first fallbacks.
     pub fallback_reasons: Vec<String>,
+    /// The first bug that the simulator proved.
+    pub defect: Option<Defect>,
+    /// What the simulator's checks found that fails nothing.
+    pub findings: Vec<String>,
     /// Counts that no budget limits.
     pub signals: Signals,
     /// The kernels that ran.
@@ -41,6 +46,13 @@ pub struct Recording {
 }
 
 impl Recording {
+    pub(super) fn note_finding(&mut self, finding: &str) {
+        const KEPT: usize = 16;
+        if self.findings.len() < KEPT && self.findings.iter().all(|known| known != finding) {
+            self.findings.push(finding.into());
+        }
+    }
+
     /// A gap keeps only its first cause.
     pub(super) fn note_gap(
         &mut self,

@@ -33,7 +33,7 @@ pub(crate) struct ThreadState {
     has_hooks: bool,
     trusts_allowances: bool,
     /// When the current call began, if it has hooks.
-    began: u64,
+    pub(super) began: u64,
     /// The queries in a row that found work unfinished.
     pub(super) query_run: u64,
     pub(super) polling: Polling,

@@ -9,6 +9,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
+use gpu_ledger_abi::Defect;
 use gpu_ledger_channel::monotonic_nanos;
 use gpu_ledger_core::{CUT_MARK, Counter, CounterSet, Gap, Gaps, Op, Tally, Totals};
 
@@ -172,6 +173,17 @@ impl OpenWindow {
         detail: impl FnOnce() -> Option<String>,
     ) {
         lock(&self.state).recording.note_gap(gap, counters, detail);
+    }
+
+    pub(super) fn note_defect(&self, defect: &Defect) {
+        lock(&self.state)
+            .recording
+            .defect
+            .get_or_insert_with(|| defect.clone());
+    }
+
+    pub(super) fn note_finding(&self, finding: &str) {
+        lock(&self.state).recording.note_finding(finding);
     }
 
     pub(super) fn keep_fallback_reason(&self, reason: &str) {

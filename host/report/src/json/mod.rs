@@ -15,7 +15,7 @@ pub use self::read::JsonError;
 pub(crate) use self::read::SCHEMA_VERSION;
 use self::window::Stored;
 use crate::part::Part;
-use crate::{Evidence, MissingWindow, Report};
+use crate::{Defect, Evidence, MissingWindow, Report};
 
 #[derive(Serialize)]
 struct WrittenReport<'a> {
@@ -30,6 +30,8 @@ struct WrittenReport<'a> {
     left_out_are_unjudged: bool,
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     complete_patterns: &'a [String],
+    defects: &'a [Defect],
+    checks: &'a [String],
     notes: &'a [String],
     ranks: Vec<Part<'a>>,
     windows: Vec<Part<'a>>,
@@ -53,6 +55,8 @@ impl Report {
             missing_windows: &self.missing,
             windows_left_out: self.windows_left_out,
             left_out_are_unjudged: self.left_out_are_unjudged,
+            defects: &self.defects,
+            checks: &self.checks,
             notes: &self.notes,
             complete_patterns: &self.complete_patterns,
             ranks: self.ranks.iter().map(Part::Full).collect(),

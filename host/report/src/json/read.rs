@@ -203,9 +203,14 @@ impl<'de, A: MapAccess<'de>> MapAccess<'de> for Keys<'_, A> {
                 "notes" => self.report.notes = self.map.next_value()?,
                 "ranks" => self.windows(&key, MAX_RANKS)?,
                 "windows" => self.windows(&key, MAX_WINDOWS)?,
-                // Only a report that left windows out has it.
-                "complete_patterns" => {
-                    self.report.complete_patterns = self.map.next_value()?;
+                // These may be absent. If one is repeated, its second list must not hide its first.
+                "complete_patterns" | "checks" | "defects" => {
+                    let (report, map) = (&mut self.report, &mut self.map);
+                    match key.as_str() {
+                        "defects" => report.defects.append(&mut map.next_value()?),
+                        "checks" => report.checks.append(&mut map.next_value()?),
+                        _ => report.complete_patterns.append(&mut map.next_value()?),
+                    }
                     continue;
                 }
                 _ => return seed.deserialize(key.into_deserializer()).map(Some),

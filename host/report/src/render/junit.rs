@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use gpu_ledger_core::{Counter, Verdict};
 
 use super::overview::{evidence, headline};
-use super::remarks::{Remark, Severity, missing, remarks};
+use super::remarks::{Remark, Severity, defects, missing, remarks};
 use crate::part::Part;
 use crate::words::printable;
 use crate::{Evidence, Report, WindowReport};
@@ -144,6 +144,15 @@ impl Report {
                 message: remark.text,
             }
         }));
+        let defects = defects(self)
+            .filter(|_| self.failing_defect().is_some())
+            .map(|section| Case {
+                name: "defects".into(),
+                outcome: Some(Verdict::Fail),
+                message: headline(self).1,
+                lines: section.remarks.iter().flat_map(lines).collect(),
+            });
+        outcomes.extend(defects.as_ref().map(|case| case.outcome));
         // The run as a whole may be worse than its parts, or have no budget at all.
         let outcome = self.outcome();
         let run = (outcomes.iter().max() != Some(&outcome)).then(|| Case {
@@ -160,7 +169,10 @@ impl Report {
                 .extend((label != case.name).then(|| format!("note: this is {label}")));
             case
         });
-        (outcomes, judged.chain(absent).chain(run))
+        (
+            outcomes,
+            defects.into_iter().chain(judged).chain(absent).chain(run),
+        )
     }
 
     fn case(&self, window: &WindowReport) -> Case {

@@ -5,7 +5,7 @@
 use std::io::{self, Write};
 
 use super::layout::shortened;
-use super::remarks::sections;
+use super::remarks::{Section, defects, sections};
 use super::tables::{self, Table};
 use super::{overview, strip, traces};
 use crate::Report;
@@ -22,21 +22,13 @@ impl Report {
         for line in [reason, overview::evidence(self)] {
             writeln!(out, "- {}", code(&line, REMARK_WIDTH))?;
         }
+        defects(self)
+            .iter()
+            .try_for_each(|found| section(&mut out, found))?;
         table(&mut out, &tables::counters(self))?;
-        for section in sections(self) {
-            writeln!(out, "\n### {}\n", code(&section.title, REMARK_WIDTH))?;
-            for remark in &section.remarks {
-                writeln!(
-                    out,
-                    "- **{}** {}",
-                    remark.severity.word(),
-                    code(&remark.text, REMARK_WIDTH)
-                )?;
-                for detail in &remark.details {
-                    writeln!(out, "  - {}", code(detail, REMARK_WIDTH))?;
-                }
-            }
-        }
+        sections(self)
+            .iter()
+            .try_for_each(|found| section(&mut out, found))?;
         if let Some(kernels) = tables::kernels(self) {
             writeln!(out, "\n### Top kernels")?;
             table(&mut out, &kernels)?;
@@ -57,6 +49,22 @@ impl Report {
         }
         Ok(())
     }
+}
+
+fn section(out: &mut impl Write, section: &Section) -> io::Result<()> {
+    writeln!(out, "\n### {}\n", code(&section.title, REMARK_WIDTH))?;
+    for remark in &section.remarks {
+        writeln!(
+            out,
+            "- **{}** {}",
+            remark.severity.word(),
+            code(&remark.text, REMARK_WIDTH)
+        )?;
+        for detail in &remark.details {
+            writeln!(out, "  - {}", code(detail, REMARK_WIDTH))?;
+        }
+    }
+    Ok(())
 }
 
 fn table(out: &mut impl Write, table: &Table) -> io::Result<()> {

@@ -3,9 +3,9 @@
 use gpu_ledger_core::{Counter, Gap, Unit, Verdict};
 use indexmap::IndexMap;
 
-use crate::Report;
 use crate::part::Part;
 use crate::words::{counted, human};
+use crate::{Defect, Report};
 
 /// With more windows than this, only those with a budget are shown, if any has one. If that is
 /// still too many, the occurrences of a family share a row.
@@ -55,7 +55,7 @@ pub(super) fn headline(report: &Report) -> (&'static str, String) {
         }
         Verdict::Inconclusive => ("INCONCLUSIVE", format!("{} undecided", subject(outcome))),
         Verdict::Fail => {
-            let mut reasons = Vec::new();
+            let mut reasons = Vec::from_iter(report.failing_defect().map(Defect::summary));
             if with(outcome).any(|(part, _)| part.expected().is_some()) {
                 reasons.push(format!("{} not as expected", subject(outcome)));
             } else if with(outcome).next().is_some() {
@@ -82,7 +82,13 @@ pub(super) fn evidence(report: &Report) -> String {
         .device
         .as_ref()
         .map(|device| format!(", on {device}"));
-    format!("evidence: {name} ({meaning}){}", device.unwrap_or_default())
+    let checks =
+        (!report.checks.is_empty()).then(|| format!("; checks: {}", report.checks.join(", ")));
+    format!(
+        "evidence: {name} ({meaning}){}{}",
+        device.unwrap_or_default(),
+        checks.unwrap_or_default()
+    )
 }
 
 /// Windows that are shown as one. It is never empty.

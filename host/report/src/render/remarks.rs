@@ -64,6 +64,26 @@ pub(super) struct Section {
     pub(super) remarks: Vec<Remark>,
 }
 
+/// The defects, which a report leads with. Each line of an account after the first is a detail.
+pub(super) fn defects(report: &Report) -> Option<Section> {
+    let (title, severity) = match report.failing_defect() {
+        Some(_) => ("defects", Severity::Violation),
+        None => ("defects, waived with device_fault", Severity::Note),
+    };
+    let remarks = Vec::from_iter(report.defects.iter().take(MAX_SECTIONS).map(|defect| {
+        let mut lines = defect.message.lines().map(|line| line.trim().to_owned());
+        Remark {
+            severity,
+            text: lines.next().unwrap_or_default(),
+            details: lines.collect(),
+        }
+    }));
+    (!remarks.is_empty()).then(|| Section {
+        title: title.into(),
+        remarks,
+    })
+}
+
 /// The sections of a report, the worst first.
 pub(super) fn sections(report: &Report) -> Vec<Section> {
     let mut sections = Vec::new();

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::page::{BOLD, CYAN, DIM, GUTTER, Page, RED, TextStyle, YELLOW, color_of};
-use super::remarks::{Section, Severity, sections};
+use super::remarks::{Section, Severity, defects, sections};
 use super::{overview, strip, tables, traces};
 use crate::Report;
 
@@ -16,6 +16,7 @@ impl Report {
         let color = self.outcome().map_or(BOLD, color_of);
         page.paragraph(0, (word, color), word.len() + GUTTER.len(), &reason, "");
         page.note(&overview::evidence(self));
+        defects(self).inspect(|defects| section(&mut page, defects));
         page.blank_line();
         page.table(&tables::counters(self));
         for found in sections(self) {

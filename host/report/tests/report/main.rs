@@ -2,6 +2,7 @@
 
 mod applying;
 mod budget_files;
+mod defects;
 mod diffs;
 mod formats;
 mod memory;

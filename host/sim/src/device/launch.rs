@@ -45,6 +45,13 @@ impl Launched {
         self.0.get().map(|completion| completion.result.clone())
     }
 
+    /// Whether it has run, and read or wrote mapped host memory.
+    pub fn touched_host(&self) -> bool {
+        self.0
+            .get()
+            .is_some_and(|completion| completion.touched_host)
+    }
+
     pub(super) fn end(&self, touched_host: bool, result: Result<()>) {
         self.0.get_or_init(|| Completion {
             touched_host,
@@ -211,9 +218,6 @@ impl Device {
         if launched.0.get().is_none() && state.memory.has_host_ranges() {
             state.run(Until::Launch(launched));
         }
-        launched
-            .0
-            .get()
-            .is_some_and(|completion| completion.touched_host)
+        launched.touched_host()
     }
 }

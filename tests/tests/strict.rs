@@ -1,0 +1,47 @@
+//! Strict mode, turned on from a test.
+
+#![allow(
+    clippy::undocumented_unsafe_blocks,
+    reason = "every line is a raw driver call"
+)]
+
+mod raw;
+
+use std::ptr::null_mut;
+
+use cust::sys::*;
+use gpu_ledger::{Budget, Counter, Verdict, Window};
+use gpu_ledger_tests::ok;
+use raw::*;
+
+#[test]
+fn one_line_turns_on_the_checks_whose_results_reach_the_window() {
+    // SAFETY: this is the only test of its process.
+    unsafe { std::env::set_var("GPU_LEDGER_DEVICE", "sim") };
+    gpu_ledger::sim::strict();
+    let _own = Own::new();
+    let open = || Window::open("step", Budget::new().min(Counter::Launches, 1));
+    unsafe {
+        let (function, address) = (kernel(c"store"), get(|out| cuMemAlloc_v2(out, 8)));
+        let window = open();
+        ok(store(function, null_mut(), address, 1));
+        download::<2>(address);
+        let report = window.close().report();
+        assert_eq!(report.verdict(), Some(Verdict::Pass));
+        assert!(
+            report.notes.iter().any(|note| note.contains("written")),
+            "{report}"
+        );
+        assert_eq!(report.checks, ["races", "unwritten", "streams", "limits"]);
+
+        let window = open();
+        for value in [1, 2] {
+            ok(store(function, non_blocking_stream(), address, value));
+        }
+        let outcome = window.close();
+        assert_eq!(
+            (outcome.verdict(), &*outcome.report().defects[0].kind),
+            (Verdict::Fail, "race")
+        );
+    }
+}
