@@ -226,7 +226,7 @@ fn a_test_that_returns_early_never_passes() {
 fn a_timed_launch_waits_for_the_kernel_itself() {
     let provider = provider();
     let rig = Rig::new();
-    let large = DeviceBuffer::<u32>::zeroed(1 << 20).unwrap();
+    let large = DeviceBuffer::from_slice(&vec![1_u32; 1 << 20]).unwrap();
     let kernel = Kernel::new(&rig.module, "reduce_sum").unwrap();
     let arguments = (
         large.as_device_ptr(),
@@ -238,8 +238,12 @@ fn a_timed_launch_waits_for_the_kernel_itself() {
         unsafe { provider.launch_timed(&kernel, LaunchShape::new(1, 256), arguments) }.unwrap();
     assert!(timing.is_recorded() && timing.kernel_elapsed_nanos > 0);
     // The `forwarding` tests show that both events go to the launch's stream.
-    // SAFETY: the stream is alive.
-    ok(unsafe { cust::sys::cuStreamQuery(provider.stream().as_inner()) });
+    // This copy waits for no other stream.
+    let (apart, mut total) = (Stream::new(StreamFlags::NON_BLOCKING, None).unwrap(), [0]);
+    // SAFETY: both ends outlive the wait.
+    unsafe { rig.total.async_copy_to(&mut total, &apart) }.unwrap();
+    apart.synchronize().unwrap();
+    assert_eq!(total, [1 << 20]);
 }
 
 #[test]

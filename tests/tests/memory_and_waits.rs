@@ -171,6 +171,7 @@ fn a_loop_that_polls_is_one_sync_and_a_single_query_is_none() {
             ("a.A", 0),
             ("aB", 0),
             ("AAA", 0),
+            ("aaa", 1),
             ("aA", 1),
             ("aaaAA", 1),
             ("abaBA", 2),

@@ -84,6 +84,8 @@ pub enum Message<'a> {
     },
     /// The program looked up an entry point that the boundary lacks.
     NotFound(&'a str),
+    /// A polling loop that is already counted made another query. Its last one was at `since`.
+    StillPolling { name: &'a str, since: u64, at: u64 },
     /// The simulator has proved a bug. Each site is a file and a line.
     Defect {
         kind: &'a str,

@@ -427,6 +427,9 @@ fn a_call_that_never_returns_is_a_gap_of_the_range_in_which_it_began() {
 fn a_worker_that_is_terminated_passes_only_if_it_was_idle() {
     let end = |steps: &str| lenient(client(&format!("fork {GOOD} {steps}"))).finish();
     end("sync raise 15").expect(0, "pass", "");
+    after_good("chain raise 15 sync")
+        .finish()
+        .expect(0, "pass", "");
     end("raise 15").expect(3, "inconclusive", "ended before its kernels had run");
     end("sync push other raise 15").expect(3, "inconclusive", "terminated with work unfinished");
     end("sync raise 11").expect(3, "inconclusive", "crashed or was killed");

@@ -52,6 +52,12 @@ fn ranges_with_extended_payloads_are_windows() {
         ["pushed", "step", "attached"].map(|name| (name, 0, 0))
     );
     assert!(!outcome.report.to_string().contains("lost_records"));
+    let unnamed = Run::of(&client).args(["other", "domain"]).finish();
+    assert!(
+        unnamed.report["windows"][1]
+            .to_string()
+            .contains("no name that can be read")
+    );
     let unread = Run::of(client).args(["wide"]).finish();
     assert!(
         unread.report["windows"][1]

@@ -24,6 +24,10 @@ pub(crate) fn watch() {
 /// signal then takes its default action. A handler of the program's is left alone, and may replace ours.
 pub(crate) fn watch_termination() {
     extern "C" fn handler(signal: c_int) {
+        // A handler of the program's has replaced this one, and calls it as its predecessor.
+        if disposition() != handler as *const () as libc::sighandler_t {
+            return;
+        }
         outlet::exiting(Exit::Terminated);
         // SAFETY: both may be called from a signal handler.
         unsafe {
@@ -31,13 +35,19 @@ pub(crate) fn watch_termination() {
             libc::raise(signal);
         }
     }
-    // SAFETY: all zeros are a valid `sigaction`, and this library is never unloaded.
+    if disposition() == libc::SIG_DFL {
+        // SAFETY: this library is never unloaded.
+        unsafe { libc::signal(libc::SIGTERM, handler as *const () as libc::sighandler_t) };
+    }
+}
+
+/// What a `SIGTERM` would do now.
+fn disposition() -> libc::sighandler_t {
+    // SAFETY: all zeros are a valid `sigaction`, and the call may be made from a signal handler.
     unsafe {
         let mut action: libc::sigaction = std::mem::zeroed();
         libc::sigaction(libc::SIGTERM, std::ptr::null(), &mut action);
-        if action.sa_sigaction == libc::SIG_DFL {
-            libc::signal(libc::SIGTERM, handler as *const () as libc::sighandler_t);
-        }
+        action.sa_sigaction
     }
 }
 

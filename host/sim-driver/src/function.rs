@@ -7,7 +7,7 @@ use gpu_ledger_abi::{Handle, Ptr, status};
 use gpu_ledger_sim::{Error, Function, FunctionInfo, Parameter, limits};
 
 use crate::context::{self, Context};
-use crate::refusal::{Result, invalid, refusal};
+use crate::refusal::{Result, invalid, refusal, unsupported};
 
 const MAX_DYNAMIC_SHARED: i32 = 8;
 const SHARED_CARVEOUT: i32 = 9;
@@ -90,6 +90,7 @@ pub(crate) fn set_attribute(handle: Handle, number: i32, value: i32) -> Result {
             Ok((context.device).set_max_dynamic_shared_bytes(function, value as u32)?)
         }
         (SHARED_CARVEOUT, -1..=100) => Ok(()),
+        (11..=15, _) => Err(unsupported("clusters of blocks")),
         _ => Err(invalid(format!(
             "function attribute {number} cannot be set to {value}"
         ))),

@@ -8,7 +8,7 @@ use crate::context::{self, Context};
 use crate::deferred::Mapped;
 use crate::host_range::{HostRange, Origin};
 use crate::pointer;
-use crate::refusal::{Result, check_flags, invalid, refusal, unsupported};
+use crate::refusal::{Refusal, Result, check_flags, invalid, refusal, unsupported};
 
 const PORTABLE: u32 = 1;
 const DEVICE_MAP: u32 = 2;
@@ -35,7 +35,11 @@ fn alloc(bytes: usize, origin: Origin, flags: u32) -> Result<u64> {
     let context = context::current()?;
     let mut pages = MmapMut::map_anon(bytes).map_err(|_| {
         let detail = format!("the host has no room for {bytes} bytes");
-        refusal(status::OUT_OF_MEMORY, detail)
+        // Managed memory would have lain on the GPU.
+        Refusal {
+            is_limitation: origin == Origin::Managed,
+            ..refusal(status::OUT_OF_MEMORY, detail)
+        }
     })?;
     let base = pages.as_mut_ptr() as u64;
     let range = HostRange {

@@ -1,12 +1,12 @@
 //! Device memory: allocating, freeing and filling.
 
 use gpu_ledger_abi::Handle;
-use gpu_ledger_sim::{Error, Options, RegionKind};
+use gpu_ledger_sim::{Device, Error, Options, RegionKind};
 
 use crate::host_range::Origin;
 use crate::pool::Lease;
 use crate::refusal::{Refusal, Result, invalid};
-use crate::{context, device, diagnostics, host, pointer, stream};
+use crate::{context, diagnostics, host, pointer, stream};
 
 pub(crate) const PITCH_ALIGNMENT: usize = 512;
 
@@ -19,16 +19,18 @@ pub(crate) fn info() -> Result<(usize, usize)> {
 }
 
 pub(crate) fn alloc(bytes: usize) -> Result<u64> {
-    (context::current()?.device.alloc(bytes as u64)).map_err(allocation_refusal)
+    let device = &context::current()?.device;
+    device
+        .alloc(bytes as u64)
+        .map_err(|error| allocation_refusal(device, error))
 }
 
 /// A GPU may have had the room, unless the failure was injected or the user chose the memory's size.
-fn allocation_refusal(error: Error) -> Refusal {
+fn allocation_refusal(device: &Device, error: Error) -> Refusal {
     const LARGEST_CARD: u64 = 288 << 30;
-    let is_default =
-        device::memory_bytes().is_ok_and(|bytes| bytes as u64 == Options::default().memory_bytes);
+    let is_default = device.options().memory_bytes == Options::default().memory_bytes;
     let is_limitation = is_default
-        && matches!(error, Error::OutOfMemory { requested, free, .. } if free < requested && requested <= LARGEST_CARD);
+        && matches!(error, Error::OutOfMemory { requested, .. } if device.free_bytes() < requested && requested <= LARGEST_CARD);
     Refusal {
         is_limitation,
         ..error.into()
@@ -51,7 +53,7 @@ pub(crate) fn alloc_async(bytes: usize, pool: Handle, stream: Handle) -> Result<
         return Ok(0);
     }
     let address = context.without_waiting(|device| device.alloc_after(stream, bytes as u64));
-    let address = address.map_err(allocation_refusal)?;
+    let address = address.map_err(|error| allocation_refusal(&context.device, error))?;
     context.objects().pooled.insert(address, lease);
     Ok(address)
 }

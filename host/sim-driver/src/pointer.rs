@@ -87,8 +87,8 @@ pub(crate) unsafe fn attribute(out: Ptr, attribute: i32, address: u64, lenient: 
         4 if on_host => Wide(address),
         4 if lenient => Wide(0),
         4 => return Err(invalid("device memory has no host pointer")),
-        // The buffer's id, and where its range and its mapping start.
-        7 | 11 | 19 => Wide(base),
+        // The ids of the buffer and its block, and where its range and its mapping start.
+        7 | 20 | 11 | 19 => Wide(base),
         8 => Narrow(managed.into()),
         9 => Narrow(if known { 0 } else { NO_DEVICE }),
         12 | 18 => Wide(bytes),

@@ -72,6 +72,28 @@ fn leave(gap: Gap, rig: &Rig) -> [bool; 6] {
 const NONE: [bool; 6] = [false; 6];
 
 #[test]
+fn physical_memory_on_the_host_leaves_a_gap_on_host_allocs() {
+    let cases = cases! {
+        cuMemCreate(&mut 0, 8, begins(&[1, 0, 1]), 0) => false;
+        cuMemCreate(&mut 0, 8, begins(&[1, 0, 3]), 0) => true;
+        {
+            ok(cuMemPoolCreate(&mut null_mut(), begins(&[1, 0, 3])));
+            cuMemAllocAsync(&mut 0, 8, null_mut())
+        } => true;
+    };
+    each_alone(
+        "physical_memory_on_the_host_leaves_a_gap_on_host_allocs",
+        "",
+        &cases,
+        |(call, expected)| {
+            let _rig = rig();
+            let touched = observe(|| ok(call())).gaps().get(Gap::HostMemory);
+            assert_eq!(touched.contains(gpu_ledger::Counter::HostAllocs), *expected);
+        },
+    );
+}
+
+#[test]
 fn host_memory_behind_a_device_address() {
     const LAUNCHES: [bool; 6] = [true, false, false, false, false, false];
     // A blocking download is counted in full wherever its source lies.

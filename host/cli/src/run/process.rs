@@ -142,6 +142,9 @@ impl Process {
                 counters,
                 detail,
             } => self.note_gap(gap, counters, detail),
+            Message::StillPolling { name, since, at } => {
+                self.continue_poll(name, audit.offset(since), audit.offset(at))
+            }
             Message::NotFound(symbol) => audit.not_found(symbol),
             Message::Defect {
                 kind,
@@ -288,6 +291,21 @@ impl Process {
                     nanos,
                 },
             ));
+        }
+    }
+
+    /// Counts a polling loop in the ranges that opened between two of its queries.
+    fn continue_poll(&mut self, name: &str, since: u64, at: u64) {
+        let site = self.sites.get(name, None);
+        for (_, range) in &mut self.open {
+            if (since + 1..=at).contains(&range.window.span.unwrap_or_default().start_nanos) {
+                range.record(Call {
+                    site: &site,
+                    ops: &[(Op::Poll, &site.call)],
+                    allocations: &[],
+                    gaps: &[],
+                });
+            }
         }
     }
 
@@ -447,6 +465,42 @@ mod tests {
         assert_eq!(
             (downloads, windows[1].expand().sites[0].count),
             (vec![0, 2, 0], 2)
+        );
+    }
+
+    #[test]
+    fn a_poll_counts_once_in_each_range_that_opens_while_it_goes_on() {
+        let device = Device {
+            simulated: true,
+            name: None,
+            driver: None,
+        };
+        let (mut audit, mut process) = (Audit::new(&device, None), Process::new(1));
+        let (now, name) = (monotonic_nanos(), "step");
+        let query = |since, at| Message::StillPolling {
+            name,
+            since: now + since,
+            at: now + at,
+        };
+        let open = |range, at| Message::Open {
+            range,
+            name,
+            at: now + at,
+        };
+        for message in [
+            open(1, 1),
+            query(2, 3),
+            open(2, 4),
+            query(3, 5),
+            query(5, 6),
+        ] {
+            process.take(message, &mut audit);
+        }
+        process.finish(End::Exited(0), &mut audit);
+        let windows = audit.into_report(None).compact_windows;
+        assert_eq!(
+            Vec::from_iter(windows.iter().map(|it| it.tally.totals().syncs)),
+            [0, 1]
         );
     }
 }

@@ -1,4 +1,4 @@
-/* Three ranges named by NVTX's extended payloads, each in another way. With an argument, a fourth has a
+/* Three ranges named by NVTX's extended payloads, each in another way. With one argument or two, a fourth has a
    name that cannot be read. */
 #include <stddef.h>
 #include <nvtx3/nvToolsExtPayload.h>
@@ -41,6 +41,8 @@ int main(int argc, char **argv) {
     NVTX_PAYLOAD_EVTATTR_SET_MULTIPLE_N(attributes, data, 1);
     nvtxDomainRangePushEx(domain, &attributes);
     nvtxDomainRangePop(domain);
-    if (argv[1]) nvtxRangePushPayload(domain, &data[2], 1);
-    return argc > 2;
+    if (argc == 2) nvtxRangePushPayload(domain, &data[2], 1);
+    /* Its schema belongs to another domain. */
+    if (argc > 2) nvtxRangePushPayload(nvtxDomainCreateA("other"), &data[0], 1);
+    return 0;
 }

@@ -123,6 +123,13 @@ static void stall_a_download(void) {
     MUST(!pthread_create(&thread, NULL, download, (void *)1) && sigwaitinfo(&stalled, NULL) == SIGUSR1);
 }
 
+static void (*earlier)(int);
+
+/* A handler that calls the one that it replaced, as libraries do. */
+static void chained(int signal) {
+    if (earlier != SIG_DFL) earlier(signal);
+}
+
 static void leave(int signal) { exit(signal != SIGALRM); }
 
 /* Launches a kernel that never ends, and exits from a signal handler while it waits. */
@@ -189,6 +196,7 @@ int main(int argc, char **argv) {
         ON("say") puts(*argv++);
         ON("sleep") usleep(1000 * atoi(*argv++));
         ON("read") getchar();
+        ON("chain") earlier = signal(SIGTERM, chained);
         ON("raise") raise(atoi(*argv++));
         ON("exit") exit(atoi(*argv++));
         ON("_exit") _exit(0);

@@ -92,10 +92,11 @@ pub(crate) unsafe fn dispatch(
             }
             Call::CreateMemory(placement, bytes) => memory::create(call, placement, bytes),
             Call::Release => memory::release(call),
-            Call::CreatePool(placement) => call
-                .then(|| sticky::note_placement((*placement).kind, Some(&(*placement).location))),
+            Call::CreatePool(placement) => call.then(|| {
+                _ = sticky::note_placement((*placement).kind, Some(&(*placement).location))
+            }),
             Call::SelectPool(location, kind) => {
-                call.then(|| sticky::note_placement(kind, location.as_ref()))
+                call.then(|| _ = sticky::note_placement(kind, location.as_ref()))
             }
             Call::Import => call.then(sticky::note_import),
             Call::BindTexture(address) => call.then(|| sticky::note_texture(address)),

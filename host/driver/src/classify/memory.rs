@@ -3,10 +3,10 @@
 use std::ops::Range;
 
 use gpu_ledger_abi::{Extent, Handle, Kind, Placement, Status, status};
-use gpu_ledger_core::{MemoryKind, Op};
+use gpu_ledger_core::{Counter, Gap, MemoryKind, Op};
 
 use super::sticky;
-use crate::record::{Intercepted, Region, change_shared, with_thread};
+use crate::record::{Intercepted, Region, ThreadState, change_shared, with_thread};
 
 /// # Safety
 /// The driver has just written through the pointers in `extent`.
@@ -59,10 +59,19 @@ pub(super) unsafe fn alloc(
             bytes = Some(region.end - region.start);
         }
         if counts {
+            if stream.is_some() && thread.cache.flags.sticky.may_be_on_host {
+                note_possible_pinning(thread, call.name);
+            }
             thread.record_allocation(call.name, Op::Allocate { memory, bytes }, region.id);
         }
         status
     })
+}
+
+fn note_possible_pinning(thread: &mut ThreadState, name: &str) {
+    thread.note_gap(Gap::HostMemory, Counter::HostAllocs.into(), || {
+        format!("{name} may have allocated it")
+    });
 }
 
 /// Notes the device's address for pinned memory, which may differ from one context to the next.
@@ -112,7 +121,9 @@ pub(super) unsafe fn create(
         if counts {
             // SAFETY: the driver has accepted it.
             let placement = unsafe { &*placement };
-            sticky::note_placement(placement.kind, Some(&placement.location));
+            if !sticky::note_placement(placement.kind, Some(&placement.location)) {
+                note_possible_pinning(thread, call.name);
+            }
             // It has no address, but needs an id.
             let region = thread
                 .cache

@@ -29,14 +29,17 @@ pub(super) fn note_hidden_host_memory(how: &'static str) {
     (sticky.may_be_on_host, sticky.hidden_host_memory) = (true, Some(how));
 }
 
-/// Notes where a pool or physical memory of this `CUmemAllocationType` lies.
-pub(super) fn note_placement(kind: i32, location: Option<&MemoryLocation>) {
+/// Notes where a pool or physical memory of this `CUmemAllocationType` lies, and says whether that is
+/// on a device.
+pub(super) fn note_placement(kind: i32, location: Option<&MemoryLocation>) -> bool {
     use location_type::{DEVICE, PART_OF_DEVICE};
     const NOT_MIGRATING: i32 = 1;
     let place = (kind, location.map(|location| location.kind));
-    if !matches!(place, (NOT_MIGRATING, Some(DEVICE | PART_OF_DEVICE))) {
+    let is_on_device = matches!(place, (NOT_MIGRATING, Some(DEVICE | PART_OF_DEVICE)));
+    if !is_on_device {
         note_hidden_host_memory("ran after cuMemCreate or a pool was asked for such memory");
     }
+    is_on_device
 }
 
 pub(super) fn note_import() {

@@ -2,46 +2,106 @@
 
 use gpu_ledger_abi::Handle;
 
-/// A loop of this many queries is a wait even if it gives up. The report's finding of a spin begins here too.
-const SPIN: u64 = 100;
+/// A loop is a wait, even if it gives up, once it has found one stream or event unfinished this often.
+const REPEATS: u8 = 3;
+/// So is one over this many of them. The report's finding of a spin begins here too.
+const SPIN: usize = 100;
+/// A thread that does nothing but query, and pauses this long, is a watchdog. NCCL's pauses for 100 ms.
+const WATCHDOG_NANOS: u64 = 50_000_000;
 
 /// A thread's queries since it last did anything that is counted.
 pub(super) struct Polling {
-    /// The streams and events that were found unfinished.
-    unfinished: Vec<Handle>,
-    /// How many queries found work unfinished since a poll was last counted.
-    queries: u64,
+    /// The streams and events that were found unfinished, and how often.
+    unfinished: Vec<(Handle, u8)>,
+    is_counted: bool,
+    only_queries: bool,
+    last_query: u64,
+}
+
+pub(super) enum Query {
+    Single,
+    /// The one at which its loop counts as a wait.
+    Poll,
+    /// A later one of that loop, with the time of the one before it.
+    StillPolling(u64),
 }
 
 impl Polling {
     pub(super) const fn new() -> Self {
         Self {
             unfinished: Vec::new(),
-            queries: 0,
+            is_counted: false,
+            only_queries: true,
+            last_query: 0,
         }
+    }
+
+    /// The thread does something else than query.
+    #[inline(always)]
+    pub(super) fn interrupt(&mut self) {
+        self.restart();
+        self.only_queries = false;
     }
 
     #[inline(always)]
-    pub(super) fn reset(&mut self) {
+    pub(super) fn restart(&mut self) {
         self.unfinished.clear();
-        self.queries = 0;
+        self.is_counted = false;
     }
 
-    /// Notes a query, and says whether it is the one at which its loop counts as a wait.
-    pub(super) fn query(&mut self, handle: Handle, is_unfinished: bool) -> bool {
-        let was_unfinished = self.unfinished.contains(&handle);
-        if !is_unfinished {
-            let counts = was_unfinished && self.queries < SPIN;
-            if was_unfinished {
-                self.unfinished.retain(|&other| other != handle);
-                self.queries = 0;
+    pub(super) fn query(&mut self, handle: Handle, is_unfinished: bool, now: u64) -> Query {
+        let previous = std::mem::replace(&mut self.last_query, now);
+        if self.only_queries && now - previous > WATCHDOG_NANOS {
+            self.restart();
+        }
+        let known = self
+            .unfinished
+            .iter()
+            .position(|&(other, _)| other == handle);
+        let is_wait = match (known, is_unfinished) {
+            (None, false) => return Query::Single,
+            (Some(index), false) => {
+                self.unfinished.swap_remove(index);
+                true
             }
-            return counts;
+            (Some(index), true) => {
+                let repeats = &mut self.unfinished[index].1;
+                *repeats = repeats.saturating_add(1);
+                *repeats >= REPEATS
+            }
+            (None, true) => {
+                self.unfinished.truncate(SPIN - 1);
+                self.unfinished.push((handle, 1));
+                self.unfinished.len() == SPIN
+            }
+        };
+        let was_counted = self.is_counted;
+        self.is_counted = is_unfinished && (was_counted || is_wait);
+        match (was_counted, is_wait) {
+            (true, _) => Query::StillPolling(previous),
+            (false, true) => Query::Poll,
+            (false, false) => Query::Single,
         }
-        self.queries += 1;
-        if !was_unfinished && self.unfinished.len() < SPIN as usize {
-            self.unfinished.push(handle);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_slow_loop_is_a_watchdog_only_on_a_thread_that_does_nothing_else() {
+        for (works, period_ms, expected) in [(false, 100, 0), (false, 10, 1), (true, 100, 1)] {
+            let mut polling = Polling::new();
+            if works {
+                polling.interrupt();
+            }
+            let queries = (1..=9)
+                .map(|turn| polling.query(Handle(1), turn < 9, turn * period_ms * 1_000_000));
+            assert_eq!(
+                queries.filter(|query| matches!(query, Query::Poll)).count(),
+                expected
+            );
         }
-        self.queries == SPIN
     }
 }

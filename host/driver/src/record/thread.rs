@@ -12,7 +12,7 @@ use super::fast_path::{self, ThreadCache};
 use super::intercepted::Intercepted;
 use super::member::Member;
 use super::outlet::Outlet;
-use super::polling::Polling;
+use super::polling::{Polling, Query};
 use super::recording::Signal;
 use super::shared::shared;
 use super::window::OpenWindow;
@@ -103,7 +103,7 @@ impl ThreadState {
         ops: impl Ops,
         stream: Option<Handle>,
     ) -> (Status, bool) {
-        self.polling.reset();
+        self.polling.interrupt();
         self.set_in_flight(may_raise(ops.as_ref()));
         let status = if self.has_hooks {
             std::hint::cold_path();
@@ -257,9 +257,15 @@ impl ThreadState {
 
     /// Notes a query of a stream or an event.
     pub(crate) fn note_query(&mut self, name: &'static str, handle: Handle, unfinished: bool) {
-        if self.polling.query(handle, unfinished) {
-            self.began = monotonic_nanos();
-            self.record(name, [Op::Poll], |_| {});
+        self.began = monotonic_nanos();
+        match self.polling.query(handle, unfinished, self.began) {
+            Query::Single => {}
+            Query::Poll => self.record(name, [Op::Poll], |_| {}),
+            Query::StillPolling(since) => channel::send(&Message::StillPolling {
+                name,
+                since,
+                at: self.began,
+            }),
         }
         self.query_run = if unfinished { self.query_run + 1 } else { 0 };
         if unfinished {
@@ -304,7 +310,10 @@ impl ThreadState {
         for window in shared.windows() {
             match self.is_in(window) {
                 true => {}
-                false if window.options.process_wide => self.members.push(Member::new(window)),
+                false if window.options.process_wide => {
+                    self.members.push(Member::new(window));
+                    self.polling.restart();
+                }
                 false => self.is_outsider = true,
             }
         }
@@ -346,7 +355,7 @@ impl ThreadState {
                 None => {
                     self.members.push(Member::new(window));
                     self.query_run = 0;
-                    self.polling.reset();
+                    self.polling.interrupt();
                     self.cache.invalidate();
                 }
             }

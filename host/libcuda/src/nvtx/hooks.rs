@@ -154,9 +154,16 @@ unsafe fn name_in(attributes: *const Attributes, domain: Handle) -> String {
                 1 => given.message.cast::<c_char>().text(),
                 2 => given.message.cast::<libc::wchar_t>().text(),
                 3 => registered(given.message as Handle),
+                _ if given.payload_type == EXTENDED_PAYLOAD => unnamed(),
                 _ => String::new(),
             })
     }
+}
+
+/// The name may lie in a nested schema, or in one that was not registered in its domain.
+fn unnamed() -> String {
+    payload::report_unread("has a payload and no name that can be read");
+    String::new()
 }
 
 thread_local! {
@@ -224,7 +231,7 @@ hooks! {
     start_with(given: *const Attributes) -> u64 = domain_start(0, given);
     push_with(given: *const Attributes) -> c_int = domain_push(0, given);
     start_payload(domain: Handle, list: *const Payload, count: usize) -> u64
-        = open(&Payloads(list, count).name(domain).unwrap_or_default());
+        = open(&Payloads(list, count).name(domain).unwrap_or_else(unnamed));
     push_payload(domain: Handle, list: *const Payload, count: usize) -> c_int
         = push_range(domain, start_payload(domain, list, count));
     end_payload(domain: Handle, range: u64, list: *const Payload, count: usize) -> () = {

@@ -84,7 +84,7 @@ fn schemas() -> MutexGuard<'static, BTreeMap<(usize, u64), Schema>> {
 }
 
 /// A range that cannot be placed may be any window of the budget.
-fn report_unread(what: &str) {
+pub(super) fn report_unread(what: &str) {
     outlet::send(Message::ProcessGap {
         gap: Gap::LostRecords,
         counters: CounterSet::ALL,
@@ -139,6 +139,7 @@ pub(super) unsafe extern "C" fn register(
     const MESSAGE: u64 = 1 << 10;
     const EVENT_KIND: u64 = 7 << 12;
     const RANGE_ENDS: [u64; 2] = [1 << 12, 2 << 12];
+    const UNIONS: [u64; 2] = [3, 4];
     const FIRST_DYNAMIC_ID: u64 = 1 << 32;
     // SAFETY: it is null, or the program's description of a schema.
     let Some(attributes) =
@@ -168,6 +169,8 @@ pub(super) unsafe extern "C" fn register(
             .zip(layout)
             .and_then(|(offset, (size, _))| offset.checked_add(size));
         if entry.flags & ROLE == MESSAGE {
+            // Which member of a union is set is not known here.
+            let offset = offset.filter(|_| !UNIONS.contains(&attributes.kind));
             schema.name = Some(offset.map_or(Field::Unreadable, |offset| entry.as_name(offset)));
         }
         schema.has_range_times |= RANGE_ENDS.contains(&(entry.flags & EVENT_KIND));
