@@ -115,7 +115,7 @@ accepts! {
     cuMemcpyBatchAsync_v2 cuMemcpyWithAttributesAsync cuLaunchKernelEx cuCtxSetFlags cuCtxDetach
     cuCtxDestroy_v2 cuDevicePrimaryCtxReset_v2 cuMemMap cuMemSetAccess cuPointerSetAttribute
     cuMemPoolCreate cuMemGetDefaultMemPool cuImportExternalMemory cuTexRefSetAddress_v2
-    cuLibraryGetManaged cuThreadExchangeStreamCaptureMode
+    cuGraphExecKernelNodeSetParams cuLibraryGetManaged cuThreadExchangeStreamCaptureMode
 }
 
 /// Writes a result through the first argument.
@@ -137,6 +137,7 @@ gives! {
     cuDevicePrimaryCtxRetain | cuCtxGetCurrent | cuCtxCreate_v2 | cuCtxAttach: u64 = |_| 1;
     cuEventElapsedTime: f32 = |_| fault("elapsed=").unwrap_or(0.25);
     cuStreamCreateWithPriority | cuEventCreate | cuArrayCreate_v2: u64 = |_| fresh(0);
+    cuGraphInstantiateWithFlags: u64 = |_| fresh(0);
     cuModuleLoadDataEx | cuModuleGetFunction: u64 = |_| fresh(0);
     cuLibraryLoadData | cuLibraryGetKernel | cuKernelGetFunction: u64 = |_| fresh(0);
     cuMemAlloc_v2 | cuMemAllocAsync | cuMemAllocManaged: u64 = |bytes| fresh(bytes);
@@ -198,6 +199,26 @@ extern "C" fn cuStreamEndCapture() -> u32 {
 #[unsafe(no_mangle)]
 extern "C" fn cuStreamIsCapturing(_stream: u64, status: &mut u32) -> u32 {
     *status = CAPTURING.get().into();
+    0
+}
+
+/// A graph has one node, with the graph's handle. That number is the node's type too.
+#[unsafe(no_mangle)]
+extern "C" fn cuGraphGetNodes(graph: u64, nodes: Option<&mut u64>, count: &mut usize) -> u32 {
+    nodes.into_iter().for_each(|node| *node = graph);
+    *count = 1;
+    0
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuGraphNodeGetType(node: u64, kind: &mut u32) -> u32 {
+    *kind = node as u32;
+    0
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuGraphNodeGetDependencies(_node: u64, _nodes: u64, count: &mut usize) -> u32 {
+    *count = 0;
     0
 }
 

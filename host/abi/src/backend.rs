@@ -80,10 +80,11 @@ pub trait Diagnostics: Sync {
     /// Whether it failed only because the simulator lacks something that a GPU has.
     fn lacked_a_feature(&self) -> bool;
 
-    /// The launch that this thread queued last.
+    /// The next launch of this thread's last call that launched. A graph has one for each kernel.
     fn take_launch(&self) -> Option<Arc<dyn PendingLaunch>>;
 
-    /// The fault that this thread's last free made certain, as it does under a queued copy.
+    /// The fault that this thread's last free made certain, as it does under a queued copy, or that
+    /// stopped its last graph halfway.
     fn take_fault(&self) -> Option<Fault>;
 
     /// What the checks have found, in the work that this thread ran, that fails nothing.

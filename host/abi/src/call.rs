@@ -6,8 +6,8 @@ use gpu_ledger_core::{Counter, CounterSet};
 
 use crate::class::{Class, QUEUED_COPY, direction_between};
 use crate::types::{
-    Copy2d, Copy3d, CopyAttributes, Handle, LaunchConfig, Location, MemoryLocation, Placement, Ptr,
-    Resource, Status, memory_type,
+    Copy2d, Copy3d, CopyAttributes, Handle, LaunchConfig, Location, MemoryLocation, NodeArgument,
+    Placement, Ptr, Resource, Status, memory_type,
 };
 
 /// What an entry point was asked to do. A `*mut` is the place for a result, and an
@@ -62,8 +62,35 @@ pub enum Call {
     DestroyContext(Handle),
     /// Creates a stream.
     CreateStream,
+
     /// Starts to capture a stream into a graph.
     BeginCapture,
+    /// Ends the capture that began on a stream.
+    EndCapture(Handle),
+    /// Adds a node to a graph.
+    AddNode(*mut Handle, NodeArgument),
+    /// Sets the parameters of a node.
+    SetNode(Handle, NodeArgument),
+    /// Removes a node from its graph.
+    DestroyNode(Handle),
+    /// Clones a graph.
+    CloneGraph(*mut Handle, Handle),
+    /// Destroys a graph.
+    DestroyGraph(Handle),
+    /// Makes an executable graph of a graph, with these flags.
+    Instantiate(*mut Handle, Handle, u64),
+    /// The same, with a `CUDA_GRAPH_INSTANTIATE_PARAMS`.
+    InstantiateWith(*mut Handle, Handle, Ptr),
+    /// Gives an executable graph the parameters of a graph.
+    UpdateExec(Handle, Handle),
+    /// Sets the parameters of an executable graph's node.
+    UpdateNode(Handle, Handle, NodeArgument),
+    /// Enables or disables an executable graph's node.
+    EnableNode(Handle, Handle, bool),
+    /// Destroys an executable graph.
+    DestroyExec(Handle),
+    /// Runs an executable graph on a stream.
+    LaunchGraph(Handle, Handle),
 
     /// Loads a module into the current context.
     LoadModule(*mut Handle, Image),
@@ -143,6 +170,14 @@ impl Call {
                 direction: None,
             },
             MemcpyWith(..) | MemcpyBatch(..) => QUEUED_COPY,
+            LaunchGraph(..) => Class::GraphLaunch,
+            EndCapture(_) | AddNode(..) | SetNode(..) | DestroyNode(_) | CloneGraph(..) => {
+                Class::Other
+            }
+            DestroyGraph(_) | Instantiate(..) | InstantiateWith(..) | UpdateExec(..) => {
+                Class::Other
+            }
+            UpdateNode(..) | EnableNode(..) | DestroyExec(_) => Class::Other,
             Memset(..) => Class::Memset,
             Synchronize => Class::Sync,
             Query(_) => Class::Query,

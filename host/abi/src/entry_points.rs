@@ -296,7 +296,7 @@ macro_rules! entry_points { ($consumer:ident) => { $consumer! {
         => Inert;
     cuStreamBeginCapture_v2 [_ptsz] (stream: Handle, mode: i32) => BeginCapture;
     cuThreadExchangeStreamCaptureMode(mode: *mut i32) => Inert;
-    cuStreamEndCapture [_ptsz] (stream: Handle, graph: *mut Handle) => Inert;
+    cuStreamEndCapture [_ptsz] (stream: Handle, graph: *mut Handle) => EndCapture(stream);
     cuStreamIsCapturing [_ptsz] (stream: Handle, capture_status: *mut i32) => Inert;
     cuStreamGetCaptureInfo [_ptsz] (stream: Handle, capture_status_out: *mut i32, id_out: *mut u64)
         => Inert;
@@ -334,23 +334,26 @@ macro_rules! entry_points { ($consumer:ident) => { $consumer! {
     // Graphs
     cuGraphCreate(graph: *mut Handle, flags: u32) => Inert;
     cuGraphAddKernelNode(out: *mut Handle, graph: Handle, after: *const Handle, count: usize,
-        params: Ptr) => Inert;
+        params: Ptr) => AddNode(out, NodeArgument::Kernel(params));
     cuGraphKernelNodeGetParams(node: Handle, params: Ptr) => Inert;
-    cuGraphKernelNodeSetParams(node: Handle, params: Ptr) => Inert;
+    cuGraphKernelNodeSetParams(node: Handle, params: Ptr)
+        => SetNode(node, NodeArgument::Kernel(params));
     cuGraphAddMemcpyNode(out: *mut Handle, graph: Handle, after: *const Handle, count: usize,
-        copy_params: *const Copy3d, ctx: Handle) => Inert;
+        copy_params: *const Copy3d, ctx: Handle) => AddNode(out, NodeArgument::Memcpy(copy_params));
     cuGraphMemcpyNodeGetParams(node: Handle, params: *mut Copy3d) => Inert;
-    cuGraphMemcpyNodeSetParams(node: Handle, params: *const Copy3d) => Inert;
+    cuGraphMemcpyNodeSetParams(node: Handle, params: *const Copy3d)
+        => SetNode(node, NodeArgument::Memcpy(params));
     cuGraphAddMemsetNode(out: *mut Handle, graph: Handle, after: *const Handle, count: usize,
-        memset_params: Ptr, ctx: Handle) => Inert;
+        memset_params: Ptr, ctx: Handle) => AddNode(out, NodeArgument::Memset(memset_params));
     cuGraphMemsetNodeGetParams(node: Handle, params: Ptr) => Inert;
-    cuGraphMemsetNodeSetParams(node: Handle, params: Ptr) => Inert;
+    cuGraphMemsetNodeSetParams(node: Handle, params: Ptr)
+        => SetNode(node, NodeArgument::Memset(params));
     cuGraphAddHostNode(out: *mut Handle, graph: Handle, after: *const Handle, count: usize,
         params: Ptr) => Inert;
     cuGraphHostNodeGetParams(node: Handle, params: Ptr) => Inert;
     cuGraphHostNodeSetParams(node: Handle, params: Ptr) => Inert;
     cuGraphAddChildGraphNode(out: *mut Handle, graph: Handle, after: *const Handle, count: usize,
-        child_graph: Handle) => Inert;
+        child_graph: Handle) => AddNode(out, NodeArgument::Child(child_graph));
     cuGraphChildGraphNodeGetGraph(node: Handle, graph: *mut Handle) => Inert;
     cuGraphAddEmptyNode(out: *mut Handle, graph: Handle, after: *const Handle, count: usize)
         => Inert;
@@ -371,7 +374,7 @@ macro_rules! entry_points { ($consumer:ident) => { $consumer! {
     cuGraphExternalSemaphoresWaitNodeGetParams(node: Handle, params_out: Ptr) => Inert;
     cuGraphExternalSemaphoresWaitNodeSetParams(node: Handle, params: Ptr) => Inert;
     cuGraphAddMemAllocNode(out: *mut Handle, graph: Handle, after: *const Handle, count: usize,
-        params: Ptr) => Inert;
+        params: Ptr) => AddNode(out, NodeArgument::Allocate(params));
     cuGraphMemAllocNodeGetParams(node: Handle, params_out: Ptr) => Inert;
     cuGraphAddMemFreeNode(out: *mut Handle, graph: Handle, after: *const Handle, count: usize,
         ptr: u64) => Inert;
@@ -379,7 +382,8 @@ macro_rules! entry_points { ($consumer:ident) => { $consumer! {
     cuDeviceGraphMemTrim(device: i32) => MayWait;
     cuDeviceGetGraphMemAttribute(device: i32, attr: i32, value: Ptr) => Inert;
     cuDeviceSetGraphMemAttribute(device: i32, attr: i32, value: Ptr) => Inert;
-    cuGraphClone(graph_clone: *mut Handle, original_graph: Handle) => Inert;
+    cuGraphClone(graph_clone: *mut Handle, original_graph: Handle)
+        => CloneGraph(graph_clone, original_graph);
     cuGraphNodeFindInClone(node: *mut Handle, original_node: Handle, cloned_graph: Handle) => Inert;
     cuGraphNodeGetType(node: Handle, kind: *mut i32) => Inert;
     cuGraphGetNodes(graph: Handle, nodes: *mut Handle, num_nodes: *mut usize) => Inert;
@@ -394,18 +398,20 @@ macro_rules! entry_points { ($consumer:ident) => { $consumer! {
         => Inert;
     cuGraphRemoveDependencies(graph: Handle, from: *const Handle, to: *const Handle, count: usize)
         => Inert;
-    cuGraphDestroyNode(node: Handle) => Inert;
+    cuGraphDestroyNode(node: Handle) => DestroyNode(node);
     cuGraphInstantiate_v2(graph_exec: *mut Handle, graph: Handle, error_node: *mut Handle,
-        log_buffer: *mut c_char, buffer_size: usize) => Inert;
-    cuGraphInstantiateWithFlags(graph_exec: *mut Handle, graph: Handle, flags: u64) => Inert;
-    cuGraphExecKernelNodeSetParams(graph_exec: Handle, node: Handle, params: Ptr) => Inert;
+        log_buffer: *mut c_char, buffer_size: usize) => Instantiate(graph_exec, graph, 0);
+    cuGraphInstantiateWithFlags(graph_exec: *mut Handle, graph: Handle, flags: u64)
+        => Instantiate(graph_exec, graph, flags);
+    cuGraphExecKernelNodeSetParams(graph_exec: Handle, node: Handle, params: Ptr)
+        => UpdateNode(graph_exec, node, NodeArgument::Kernel(params));
     cuGraphExecMemcpyNodeSetParams(graph_exec: Handle, node: Handle, copy_params: *const Copy3d,
-        ctx: Handle) => Inert;
+        ctx: Handle) => UpdateNode(graph_exec, node, NodeArgument::Memcpy(copy_params));
     cuGraphExecMemsetNodeSetParams(graph_exec: Handle, node: Handle, memset_params: Ptr,
-        ctx: Handle) => Inert;
+        ctx: Handle) => UpdateNode(graph_exec, node, NodeArgument::Memset(memset_params));
     cuGraphExecHostNodeSetParams(graph_exec: Handle, node: Handle, params: Ptr) => Inert;
     cuGraphExecChildGraphNodeSetParams(graph_exec: Handle, node: Handle, child_graph: Handle)
-        => Inert;
+        => UpdateNode(graph_exec, node, NodeArgument::Child(child_graph));
     cuGraphExecEventRecordNodeSetEvent(graph_exec: Handle, node: Handle, event: Handle) => Inert;
     cuGraphExecEventWaitNodeSetEvent(graph_exec: Handle, node: Handle, event: Handle) => Inert;
     cuGraphExecExternalSemaphoresSignalNodeSetParams(graph_exec: Handle, node: Handle, params: Ptr)
@@ -413,11 +419,11 @@ macro_rules! entry_points { ($consumer:ident) => { $consumer! {
     cuGraphExecExternalSemaphoresWaitNodeSetParams(graph_exec: Handle, node: Handle, params: Ptr)
         => Inert;
     cuGraphUpload [_ptsz] (graph_exec: Handle, stream: Handle) => Inert;
-    cuGraphLaunch [_ptsz] (graph_exec: Handle, stream: Handle) => Unread(Class::GraphLaunch, GRAPH_WORK);
-    cuGraphExecDestroy(graph_exec: Handle) => Inert;
-    cuGraphDestroy(graph: Handle) => Inert;
+    cuGraphLaunch [_ptsz] (graph_exec: Handle, stream: Handle) => LaunchGraph(graph_exec, stream);
+    cuGraphExecDestroy(graph_exec: Handle) => DestroyExec(graph_exec);
+    cuGraphDestroy(graph: Handle) => DestroyGraph(graph);
     cuGraphExecUpdate(graph_exec: Handle, graph: Handle, error_node_out: *mut Handle,
-        update_result_out: *mut i32) => Inert;
+        update_result_out: *mut i32) => UpdateExec(graph_exec, graph);
     cuGraphKernelNodeCopyAttributes(dst: Handle, src: Handle) => Inert;
     cuGraphKernelNodeGetAttribute(node: Handle, attr: i32, value_out: Ptr) => Inert;
     cuGraphKernelNodeSetAttribute(node: Handle, attr: i32, value: Ptr) => Inert;
@@ -609,9 +615,11 @@ macro_rules! entry_points { ($consumer:ident) => { $consumer! {
     cuLaunchHostFunc_v2 [_ptsz] (stream: Handle, callback: Ptr, user_data: Ptr, sync_mode: u32)
         => Inert;
     cuGraphAddKernelNode_v2(graph_node: *mut Handle, graph: Handle, dependencies: *const Handle,
-        num_dependencies: usize, node_params: Ptr) => Inert;
+        num_dependencies: usize, node_params: Ptr)
+        => AddNode(graph_node, NodeArgument::KernelV2(node_params));
     cuGraphKernelNodeGetParams_v2(node: Handle, node_params: Ptr) => Inert;
-    cuGraphKernelNodeSetParams_v2(node: Handle, node_params: Ptr) => Inert;
+    cuGraphKernelNodeSetParams_v2(node: Handle, node_params: Ptr)
+        => SetNode(node, NodeArgument::KernelV2(node_params));
     cuGraphAddBatchMemOpNode(graph_node: *mut Handle, graph: Handle, dependencies: *const Handle,
         num_dependencies: usize, node_params: Ptr) => Inert;
     cuGraphBatchMemOpNodeGetParams(node: Handle, node_params_out: Ptr) => Inert;
@@ -633,22 +641,31 @@ macro_rules! entry_points { ($consumer:ident) => { $consumer! {
     cuGraphRemoveDependencies_v2(graph: Handle, from: *const Handle, to: *const Handle,
         edge_data: Ptr, num_dependencies: usize) => Inert;
     cuGraphInstantiateWithParams [_ptsz] (graph_exec: *mut Handle, graph: Handle,
-        instantiate_params: Ptr) => Inert;
+        instantiate_params: Ptr) => InstantiateWith(graph_exec, graph, instantiate_params);
     cuGraphExecGetFlags(graph_exec: Handle, flags: *mut u64) => Inert;
-    cuGraphExecKernelNodeSetParams_v2(graph_exec: Handle, node: Handle, node_params: Ptr) => Inert;
-    cuGraphExecUpdate_v2(graph_exec: Handle, graph: Handle, result_info: Ptr) => Inert;
-    cuGraphNodeSetEnabled(graph_exec: Handle, node: Handle, is_enabled: u32) => Inert;
+    cuGraphExecKernelNodeSetParams_v2(graph_exec: Handle, node: Handle, node_params: Ptr)
+        => UpdateNode(graph_exec, node, NodeArgument::KernelV2(node_params));
+    cuGraphExecUpdate_v2(graph_exec: Handle, graph: Handle, result_info: Ptr)
+        => UpdateExec(graph_exec, graph);
+    cuGraphNodeSetEnabled(graph_exec: Handle, node: Handle, is_enabled: u32)
+        => EnableNode(graph_exec, node, is_enabled != 0);
     cuGraphNodeGetEnabled(graph_exec: Handle, node: Handle, is_enabled: *mut u32) => Inert;
     cuGraphAddNode(graph_node: *mut Handle, graph: Handle, dependencies: *const Handle,
-        num_dependencies: usize, node_params: Ptr) => Inert;
+        num_dependencies: usize, node_params: Ptr)
+        => AddNode(graph_node, NodeArgument::Tagged(node_params));
     cuGraphAddNode_v2(graph_node: *mut Handle, graph: Handle, dependencies: *const Handle,
-        dependency_data: Ptr, num_dependencies: usize, node_params: Ptr) => Inert;
+        dependency_data: Ptr, num_dependencies: usize, node_params: Ptr)
+        => AddNode(graph_node, NodeArgument::Tagged(node_params));
     cuGraphAddNode_v3(graph_node: *mut Handle, graph: Handle, dependencies: *const Handle,
-        dependency_data: Ptr, num_dependencies: usize, node_params: Ptr) => Inert;
-    cuGraphNodeSetParams(node: Handle, node_params: Ptr) => Inert;
-    cuGraphNodeSetParams_v2(node: Handle, node_params: Ptr) => Inert;
+        dependency_data: Ptr, num_dependencies: usize, node_params: Ptr)
+        => AddNode(graph_node, NodeArgument::Tagged(node_params));
+    cuGraphNodeSetParams(node: Handle, node_params: Ptr)
+        => SetNode(node, NodeArgument::Tagged(node_params));
+    cuGraphNodeSetParams_v2(node: Handle, node_params: Ptr)
+        => SetNode(node, NodeArgument::Tagged(node_params));
     cuGraphNodeGetParams(node: Handle, node_params: Ptr) => Inert;
-    cuGraphExecNodeSetParams(graph_exec: Handle, node: Handle, node_params: Ptr) => Inert;
+    cuGraphExecNodeSetParams(graph_exec: Handle, node: Handle, node_params: Ptr)
+        => UpdateNode(graph_exec, node, NodeArgument::Tagged(node_params));
     cuGraphConditionalHandleCreate(handle_out: Ptr, graph: Handle, ctx: Handle,
         default_launch_value: u32, flags: u32) => Inert;
     cuOccupancyMaxPotentialClusterSize(cluster_size: *mut i32, func: Handle,
@@ -779,7 +796,7 @@ macro_rules! entry_points { ($consumer:ident) => { $consumer! {
         values: *mut Ptr) => Inert;
     cuStreamBeginCapture [_ptsz] (stream: Handle) => BeginCapture;
     cuGraphInstantiate(graph_exec: *mut Handle, graph: Handle, error_node: *mut Handle,
-        log_buffer: *mut c_char, buffer_size: usize) => Inert;
+        log_buffer: *mut c_char, buffer_size: usize) => Instantiate(graph_exec, graph, 0);
     cuGraphicsResourceSetMapFlags(resource: Handle, flags: u32) => Inert;
     cuTexRefSetAddress2D_v2(tex_ref: Handle, desc: Ptr, ptr: u64, pitch: usize) => BindTexture(ptr);
 

@@ -7,7 +7,7 @@ use gpu_ledger_core::Direction;
 
 use crate::call::End::{Array, Device, Host, Unified};
 use crate::call::{Arguments, Batch, Call, Extent, Image, Kind, Text};
-use crate::class::{Class, GRAPH_WORK, MIGRATION, QUEUED_COPY};
+use crate::class::{Class, MIGRATION, QUEUED_COPY};
 use crate::types::*;
 
 /// No stem is longer.

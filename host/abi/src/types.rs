@@ -235,6 +235,20 @@ pub struct Resource {
     pub address: u64,
 }
 
+/// How a call gives the parameters of a graph's node; see [`NodeParameters`](crate::graph::NodeParameters).
+#[derive(Clone, Copy)]
+pub enum NodeArgument {
+    Kernel(Ptr),
+    KernelV2(Ptr),
+    Memcpy(*const Copy3d),
+    Memset(Ptr),
+    Host(Ptr),
+    Child(Handle),
+    Allocate(Ptr),
+    /// A `CUgraphNodeParams`, which begins with the node's type.
+    Tagged(Ptr),
+}
+
 /// `CUctxCreateParams`.
 #[repr(C)]
 pub struct ContextParameters {
@@ -270,6 +284,7 @@ mod tests {
     use std::mem::offset_of;
 
     use super::*;
+    use crate::graph::{AllocationNode, Instantiation, KernelNodeV2, MemsetNode, UpdateResult};
 
     /// The figures are a C compiler's, for `cuda.h` of CUDA 12.9 and 13.5.
     #[test]
@@ -296,6 +311,11 @@ mod tests {
         assert_layout!(AccessRule = 12; flags 8);
         assert_layout!(ArrayShape = 24; format 16, channels 20);
         assert_layout!(ArrayShape3d = 40; format 24, flags 32);
+        assert_layout!(KernelNodeV2 = 72; first.block 20, first.list 40, kernel 56);
+        assert_layout!(MemsetNode = 40; value 16, width 24);
+        assert_layout!(AllocationNode = 120; bytes 104, address 112);
+        assert_layout!(Instantiation = 32; result 24);
+        assert_layout!(UpdateResult = 24; node 8);
         assert_layout!(Resource; address 8);
     }
 }

@@ -44,7 +44,8 @@ pub(crate) struct Objects {
     limits: [usize; LIMITS.len()],
     pub(crate) streams: HashMap<Handle, StreamInfo>,
     pub(crate) thread_streams: HashMap<u64, Stream>,
-    pub(crate) events: HashSet<Handle>,
+    /// Each with whether it was ever recorded.
+    pub(crate) events: HashMap<Handle, bool>,
     /// Each with its functions.
     pub(crate) modules: HashMap<Handle, Vec<Handle>>,
     /// The modules that were loaded as libraries.

@@ -1,11 +1,16 @@
 //! Copies. Which of them make the host wait follows NVIDIA's "API synchronization behavior".
 
+use std::ptr::null_mut;
 use std::sync::Arc;
 
-use gpu_ledger_abi::{Copy2d, Copy3d, CopyAttributes, End, Handle, Side3d};
+use gpu_ledger_abi::{
+    Copy2d, Copy3d, CopyAttributes, End, Handle, Location, Ptr, Side3d, memory_type,
+};
 use gpu_ledger_sim::{Check, Device, RegionKind, Stream};
 
 use crate::context::{self, Context};
+use crate::graph::capture;
+use crate::graph::work::Work;
 use crate::memory::PITCH_ALIGNMENT;
 use crate::pointer::HOST_LIMIT;
 use crate::refusal::{Result, invalid};
@@ -81,6 +86,36 @@ impl Side {
         Ok(Self { end, rows })
     }
 
+    /// As a graph's node holds it.
+    fn described(&self, width: usize) -> Side3d {
+        self.rows.unwrap_or_else(|| {
+            let (memory_type, host, device) = match self.end {
+                End::Host(address) => (memory_type::HOST, address as Ptr, 0),
+                End::Device(address) => (memory_type::DEVICE, null_mut(), address),
+                End::Unified(address) => (memory_type::UNIFIED, null_mut(), address),
+                End::Array => (memory_type::ARRAY, null_mut(), 0),
+            };
+            let location = Location {
+                memory_type,
+                host,
+                device,
+                array: Handle::NULL,
+            };
+            // A single row needs no pitch, and may be wider than any.
+            let pitch = if width <= MAX_PITCH { width } else { 0 };
+            Side3d {
+                x_bytes: 0,
+                y: 0,
+                z: 0,
+                level: 0,
+                location,
+                context: Handle::NULL,
+                pitch,
+                height: 1,
+            }
+        })
+    }
+
     /// From the end's address to a row.
     fn row(&self, y: usize, z: usize) -> u64 {
         self.rows.map_or(0, |rows| rows.row(y, z) as u64)
@@ -134,7 +169,7 @@ pub(crate) unsafe fn batch(
     (attributes, firsts): (&[CopyAttributes], &[usize]),
     stream: Handle,
 ) -> Result {
-    if stream::resolve(stream)?.1 == Stream::DEFAULT {
+    if stream::find(stream)?.1 == Stream::DEFAULT {
         return Err(invalid("a batch cannot go on the legacy stream"));
     }
     let covers = firsts.first() == Some(&0)
@@ -200,7 +235,7 @@ pub(crate) unsafe fn peer_cuboid(mut copy: Copy3d, stream: Option<Handle>) -> Re
 pub(crate) unsafe fn aligned(copy: Copy2d, stream: Option<Handle>) -> Result {
     let (copy, (context, _)) = (
         Copy3d::from(copy),
-        stream::resolve(stream.unwrap_or_default())?,
+        stream::find(stream.unwrap_or_default())?,
     );
     let (sides, [_, height, _]) = ([copy.src, copy.dst], copy.extent());
     let is_on_device = |side: &Side3d| match End::at(side.location, 0) {
@@ -226,7 +261,7 @@ pub(crate) unsafe fn cuboid(copy: impl Into<Copy3d>, stream: Option<Handle>) -> 
     let copy = copy.into();
     let extent = copy.extent();
     if extent.contains(&0) {
-        return Ok(stream::resolve(stream.unwrap_or_default())?
+        return Ok(stream::find(stream.unwrap_or_default())?
             .0
             .device
             .status()?);
@@ -236,15 +271,49 @@ pub(crate) unsafe fn cuboid(copy: impl Into<Copy3d>, stream: Option<Handle>) -> 
     unsafe { rows(dst, src, extent, stream) }
 }
 
+/// Checks the copy of a graph's node.
+pub(crate) fn check(copy: Copy3d) -> Result {
+    let (context, extent) = (context::current()?, copy.extent());
+    if extent.contains(&0) {
+        return Err(invalid("a node cannot copy nothing"));
+    }
+    [copy.src, copy.dst]
+        .into_iter()
+        .try_for_each(|side| Side::of(side, extent)?.locate(&context, extent).map(drop))
+}
+
+/// Whether the source and the destination lie on the host.
+pub(crate) fn host_ends(copy: &Copy3d) -> [bool; 2] {
+    [copy.src, copy.dst].map(|side| match End::at(side.location, 0) {
+        Some(End::Host(address) | End::Device(address) | End::Unified(address)) => {
+            address < HOST_LIMIT
+        }
+        _ => false,
+    })
+}
+
 unsafe fn rows(dst: Side, src: Side, extent: [usize; 3], asked: Option<Handle>) -> Result {
     use Place::{Device, Managed, Pageable, Peer, Pinned};
-    let (context, stream) = stream::resolve(asked.unwrap_or_default())?;
+    let queue = stream::queue_of(asked)?;
+    let (context, stream) = (&*queue.context, queue.stream);
     let [width, height, depth] = extent;
     if width == 0 {
         return Ok(context.device.status()?);
     }
-    let (dst_base, to) = dst.locate(&context, extent)?;
-    let (src_base, from) = src.locate(&context, extent)?;
+    let (dst_base, to) = dst.locate(context, extent)?;
+    let (src_base, from) = src.locate(context, extent)?;
+    let as_work = || {
+        Ok(Work::Memcpy(Copy3d {
+            src: src.described(width),
+            dst: dst.described(width),
+            width_bytes: width,
+            height,
+            depth,
+        }))
+    };
+    if capture::intercept(&queue, as_work)? {
+        return Ok(());
+    }
     let copy_all = |device: &_| -> Result {
         for (y, z) in (0..depth).flat_map(|z| (0..height).map(move |y| (y, z))) {
             let dst = (dst_base + dst.row(y, z), &to);

@@ -1,7 +1,8 @@
 //! What the simulator reports beyond result codes. A C signature has no room for it, so each thread
 //! keeps it until the boundary takes it.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
+use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Weak};
 
@@ -15,7 +16,7 @@ use crate::{device, findings, stream};
 thread_local! {
     static DETAIL: Cell<Option<String>> = const { Cell::new(None) };
     static WAS_LIMITATION: Cell<bool> = const { Cell::new(false) };
-    static LAUNCH: Cell<Option<Arc<dyn PendingLaunch>>> = const { Cell::new(None) };
+    static LAUNCHES: RefCell<VecDeque<Arc<dyn PendingLaunch>>> = const { RefCell::new(VecDeque::new()) };
     static DEFECT: Cell<Option<Box<Defect>>> = const { Cell::new(None) };
     static FAULT: Cell<Option<Fault>> = const { Cell::new(None) };
     /// Whether this thread may hold the simulator's locks.
@@ -39,7 +40,7 @@ impl Diagnostics for SimulatorDiagnostics {
     }
 
     fn take_launch(&self) -> Option<Arc<dyn PendingLaunch>> {
-        LAUNCH.try_with(Cell::take).ok()?
+        LAUNCHES.try_with(|all| all.borrow_mut().pop_front()).ok()?
     }
 
     fn take_fault(&self) -> Option<Fault> {
@@ -108,16 +109,31 @@ pub(crate) fn note_free(context: &Context) {
     let _ = FAULT.try_with(|slot| slot.set(error.as_ref().map(fault)));
 }
 
-/// Notes the launch that this thread has just queued.
+/// Notes why a graph's launch stopped after some of its nodes.
+pub(crate) fn note_broken_launch(refusal: &Refusal) {
+    let detail = format!("a node of a graph could not run: {}", refusal.detail);
+    let fault = Fault {
+        detail,
+        defect: None,
+    };
+    let _ = FAULT.try_with(|slot| slot.set(Some(fault)));
+}
+
+/// Begins a call that launches.
+pub(crate) fn forget_launches() {
+    let _ = LAUNCHES.try_with(|all| all.borrow_mut().clear());
+}
+
+/// Notes a launch that this thread has just queued.
 pub(crate) fn note_launch(context: &Arc<Context>, launched: Launched) {
     let can_reach_host = !context.objects().host.is_empty();
     let context = Arc::downgrade(context);
-    let _ = LAUNCH.try_with(|slot| {
-        slot.set(Some(Arc::new(Queued {
+    let _ = LAUNCHES.try_with(|all| {
+        all.borrow_mut().push_back(Arc::new(Queued {
             context,
             launched,
             can_reach_host,
-        })))
+        }))
     });
 }
 

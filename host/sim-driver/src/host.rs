@@ -6,6 +6,7 @@ use memmap2::MmapMut;
 
 use crate::context::{self, Context};
 use crate::deferred::Mapped;
+use crate::graph::capture::check_unsafe_call;
 use crate::host_range::{HostRange, Origin};
 use crate::pointer;
 use crate::refusal::{Refusal, Result, check_flags, invalid, refusal, unsupported};
@@ -15,7 +16,8 @@ const DEVICE_MAP: u32 = 2;
 const WRITE_COMBINED: u32 = 4;
 
 pub(crate) fn alloc_pinned(bytes: usize, flags: u32) -> Result<Ptr> {
-    check_flags(flags, PORTABLE | DEVICE_MAP | WRITE_COMBINED)?;
+    check_flags(flags, PORTABLE | DEVICE_MAP | WRITE_COMBINED)
+        .and_then(|()| check_unsafe_call())?;
     if bytes == 0 {
         return context::current().map(|_| std::ptr::null_mut());
     }
@@ -55,7 +57,7 @@ fn alloc(bytes: usize, origin: Origin, flags: u32) -> Result<u64> {
 /// # Safety
 /// The bytes may be read and written until they are unregistered, or their context ends.
 pub(crate) unsafe fn register(base: u64, bytes: usize, flags: u32) -> Result {
-    check_flags(flags, 0x0F)?;
+    check_flags(flags, 0x0F).and_then(|()| check_unsafe_call())?;
     if flags & !(PORTABLE | DEVICE_MAP) != 0 {
         return Err(unsupported("registering I/O memory or read-only memory"));
     }
@@ -104,11 +106,13 @@ pub(crate) fn free_pinned(base: u64) -> Result {
     if base == 0 {
         return Ok(());
     }
+    check_unsafe_call()?;
     let unknown = || Err(invalid(format!("no pinned allocation starts at {base:#x}")));
     release(base, Origin::Pinned).unwrap_or_else(unknown)
 }
 
 pub(crate) fn unregister(base: u64) -> Result {
+    check_unsafe_call()?;
     let unknown = || Err(Error::HostNotMapped(base).into());
     release(base, Origin::Registered).unwrap_or_else(unknown)
 }

@@ -1,10 +1,13 @@
 //! Kernel launches.
 
+use gpu_ledger_abi::graph::DEVICE_UPDATABLE;
 use gpu_ledger_abi::{Arguments, Handle, LaunchConfig, Ptr, status};
 use gpu_ledger_sim::{FunctionInfo, Launch};
 
 use crate::context::PreparedLaunch;
 use crate::ffi::list;
+use crate::graph::capture;
+use crate::graph::work::Work;
 use crate::refusal::{Result, invalid, refusal, unsupported};
 use crate::{diagnostics, function, stream};
 
@@ -27,24 +30,69 @@ pub(crate) fn cooperative(mut launch: Launch) -> Launch {
 /// `arguments` and `extra` are as `cuLaunchKernel` asks.
 pub(crate) unsafe fn launch(
     kernel: Handle,
-    mut launch: Launch,
-    stream: Handle,
-    (arguments, extra): (*mut Ptr, *mut Ptr),
+    launch: Launch,
+    on: Handle,
+    arguments: (*mut Ptr, *mut Ptr),
 ) -> Result {
-    let ((context, stream), (owner, kernel)) = (
-        stream::resolve(stream)?,
-        function::resolve(function::either(kernel))?,
-    );
+    let (queue, kernel) = (stream::queue(on)?, function::either(kernel));
+    diagnostics::forget_launches();
+    // SAFETY: passed on from the caller.
+    unsafe {
+        if capture::intercept(&queue, || as_work(kernel, launch, arguments))? {
+            return Ok(());
+        }
+        enqueue(
+            kernel,
+            launch,
+            on,
+            &pack(&*function::info(kernel)?, arguments)?,
+        )
+    }
+}
+
+pub(crate) fn enqueue(kernel: Handle, mut launch: Launch, on: Handle, parameters: &[u8]) -> Result {
+    let ((context, stream), (owner, kernel)) = (stream::find(on)?, function::resolve(kernel)?);
     if owner.handle != context.handle {
         let detail = "the kernel and the stream belong to different contexts";
         return Err(refusal(status::INVALID_HANDLE, detail));
     }
     launch.stream = stream;
-    // SAFETY: passed on from the caller.
-    let parameters = unsafe { pack(&*context.device.function_info(kernel)?, arguments, extra) }?;
-    let launched = context.queueing(|device| device.launch(kernel, &launch, &parameters))?;
+    let launched = context.queueing(|device| device.launch(kernel, &launch, parameters))?;
     diagnostics::note_launch(&context, launched);
     Ok(())
+}
+
+/// The launch as a graph's node. The simulator checks the rest of its limits when the graph runs.
+///
+/// # Safety
+/// As for [`launch`].
+pub(crate) unsafe fn as_work(
+    kernel: Handle,
+    launch: Launch,
+    arguments: (*mut Ptr, *mut Ptr),
+) -> Result<Work> {
+    let Launch {
+        grid,
+        block,
+        shared_bytes,
+        ..
+    } = launch;
+    let (info, threads) = (
+        function::info(kernel)?,
+        block.into_iter().fold(1, u32::saturating_mul),
+    );
+    // SAFETY: passed on from the caller.
+    let parameters = unsafe { pack(&info, arguments) }?;
+    let fits = !grid.contains(&0) && info.blocks_per_multiprocessor(threads, shared_bytes) != 0;
+    if !fits || parameters.len() < info.parameter_bytes as usize {
+        return Err(invalid(format!(
+            "cannot launch `{}` with a grid of {grid:?}, blocks of {block:?}, {shared_bytes} bytes of dynamic \
+             shared memory and {} bytes of parameters",
+            info.name,
+            parameters.len()
+        )));
+    }
+    Ok(Work::kernel(kernel, &info, launch, parameters))
 }
 
 /// # Safety
@@ -66,6 +114,9 @@ pub(crate) unsafe fn launch_with(
             (COOPERATIVE, [wanted, ..]) => asked.cooperative = wanted != 0,
             (CLUSTER_SHAPE, [x, y, z, ..]) if x.max(y).max(z) > 1 => {
                 return Err(unsupported("clusters of blocks"));
+            }
+            (id, [wanted, ..]) if id == DEVICE_UPDATABLE as u32 && wanted != 0 => {
+                return Err(unsupported("nodes that the device may update"));
             }
             (id, _) if EVENTS.contains(&id) => return Err(unsupported("events in a launch")),
             (id @ (15 | 19..), _) => {
@@ -126,7 +177,7 @@ pub(crate) fn launch_prepared(function: Handle, width: i32, height: i32, stream:
     }
 }
 
-unsafe fn pack(info: &FunctionInfo, arguments: *mut Ptr, extra: *mut Ptr) -> Result<Vec<u8>> {
+unsafe fn pack(info: &FunctionInfo, (arguments, extra): (*mut Ptr, *mut Ptr)) -> Result<Vec<u8>> {
     if !extra.is_null() && !arguments.is_null() {
         return Err(invalid("the list of arguments or `extra` must be null"));
     }

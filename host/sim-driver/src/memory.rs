@@ -1,8 +1,15 @@
 //! Device memory: allocating, freeing and filling.
 
+use std::sync::Arc;
+
 use gpu_ledger_abi::Handle;
+use gpu_ledger_abi::graph::MemsetNode;
 use gpu_ledger_sim::{Device, Error, Options, RegionKind};
 
+use crate::context::Context;
+use crate::graph::allocation::Allocation;
+use crate::graph::capture::{self, Queue};
+use crate::graph::work::Work;
 use crate::host_range::Origin;
 use crate::pool::Lease;
 use crate::refusal::{Refusal, Result, invalid};
@@ -19,10 +26,24 @@ pub(crate) fn info() -> Result<(usize, usize)> {
 }
 
 pub(crate) fn alloc(bytes: usize) -> Result<u64> {
-    let device = &context::current()?.device;
-    device
+    capture::check_unsafe_call()?;
+    alloc_in(&*context::current()?, bytes)
+}
+
+/// Allocates even during a capture.
+pub(crate) fn alloc_in(context: &Context, bytes: usize) -> Result<u64> {
+    context
+        .device
         .alloc(bytes as u64)
-        .map_err(|error| allocation_refusal(device, error))
+        .map_err(|error| allocation_refusal(&context.device, error))
+}
+
+pub(crate) fn alloc_for_graph(context: &Arc<Context>, bytes: usize) -> Result<Arc<Allocation>> {
+    Ok(Allocation::new(
+        context,
+        alloc_in(context, bytes)?,
+        bytes as u64,
+    ))
 }
 
 /// A GPU may have had the room, unless the failure was injected or the user chose the memory's size.
@@ -47,11 +68,23 @@ pub(crate) fn pitch(width: usize, element_bytes: u32) -> Result<usize> {
 }
 
 pub(crate) fn alloc_async(bytes: usize, pool: Handle, stream: Handle) -> Result<u64> {
-    let (context, stream) = stream::resolve(stream)?;
+    let queue = stream::queue(stream)?;
     let lease = Lease::new(pool, bytes as u64)?;
     if bytes == 0 {
         return Ok(0);
     }
+    let mut address = 0;
+    let as_work = || {
+        let allocation = alloc_for_graph(&queue.context, bytes)?;
+        address = allocation.address;
+        Ok(Work::Allocate(allocation))
+    };
+    if capture::intercept(&queue, as_work)? {
+        return Ok(address);
+    }
+    let Queue {
+        context, stream, ..
+    } = queue;
     let address = context.without_waiting(|device| device.alloc_after(stream, bytes as u64));
     let address = address.map_err(|error| allocation_refusal(&context.device, error))?;
     context.objects().pooled.insert(address, lease);
@@ -61,9 +94,21 @@ pub(crate) fn alloc_async(bytes: usize, pool: Handle, stream: Handle) -> Result<
 /// With a stream, the free is stream-ordered. NVIDIA promises a wait for no free, so none shows what
 /// the device wrote to the host.
 pub(crate) fn free(address: u64, stream: Option<Handle>) -> Result {
-    let asked = stream.map(stream::resolve).transpose()?;
+    let asked = stream.map(stream::queue).transpose()?;
     if address == 0 {
         return Ok(());
+    }
+    match &asked {
+        Some(queue)
+            if capture::intercept(queue, || Allocation::to_free(address).map(Work::Free))? =>
+        {
+            return Ok(());
+        }
+        Some(_) => {}
+        None => capture::check_unsafe_call()?,
+    }
+    if let Some(allocation) = Allocation::at(address) {
+        return allocation.free();
     }
     let owner = match pointer::find(address) {
         Some((owner, _)) => owner,
@@ -77,9 +122,9 @@ pub(crate) fn free(address: u64, stream: Option<Handle>) -> Result {
     let is_pooled = owner.objects().pooled.remove(&address).is_some();
     owner.objects().synchronous.remove(&address);
     owner.without_waiting(|device| match asked {
-        Some((context, stream)) if context.handle == owner.handle => {
-            device.free_after(Some(stream), address)
-        }
+        Some(Queue {
+            context, stream, ..
+        }) if context.handle == owner.handle => device.free_after(Some(stream), address),
         None if is_pooled => device.free_after(None, address),
         _ => device.free(address),
     })?;
@@ -106,28 +151,69 @@ pub(crate) fn fill(address: u64, value: &[u8], count: usize, stream: Option<Hand
 }
 
 pub(crate) fn fill_rows(rows: Rows, value: &[u8], asked: Option<Handle>) -> Result {
-    let (context, stream) = stream::resolve(asked.unwrap_or_default())?;
-    let row_bytes = rows.width.saturating_mul(value.len());
-    if row_bytes == 0 || rows.height == 0 {
-        return Ok(context.device.status()?);
-    }
-    if (rows.height > 1 && rows.pitch < row_bytes) || !rows.pitch.is_multiple_of(value.len()) {
+    let Rows {
+        address,
+        pitch,
+        width,
+        height,
+    } = rows;
+    let element_bytes = value.len() as u32;
+    let value = (value.iter().rev()).fold(0, |high, &low| high << 8 | u32::from(low));
+    fill_node(
+        MemsetNode {
+            address,
+            pitch,
+            value,
+            element_bytes,
+            width,
+            height,
+        },
+        asked,
+    )
+}
+
+/// Checks a fill's shape, and that it lies in one allocation.
+pub(crate) fn check_fill(fill: &MemsetNode) -> Result {
+    let &MemsetNode {
+        address,
+        pitch,
+        width,
+        height,
+        ..
+    } = fill;
+    let size = fill.element_bytes as usize;
+    let row_bytes = width.saturating_mul(size);
+    let has_rows = matches!(size, 1 | 2 | 4) && width != 0 && height != 0;
+    if !has_rows || (height > 1 && pitch < row_bytes) || !pitch.is_multiple_of(size) {
         return Err(invalid(format!(
-            "a pitch of {} bytes does not suit rows of {} elements of {} bytes",
-            rows.pitch,
-            rows.width,
-            value.len()
+            "a pitch of {pitch} bytes does not suit {height} rows of {width} elements of {size} bytes"
         )));
     }
-    let last_row = rows.pitch.saturating_mul(rows.height - 1);
-    let region = pointer::region(&context, rows.address);
-    if let Some(region) = region {
-        pointer::check_inside(region, rows.address, last_row.saturating_add(row_bytes))?;
+    let bytes = pitch.saturating_mul(height - 1).saturating_add(row_bytes);
+    // If there is none, the simulator refuses the fill, and says what lies or lay near it.
+    pointer::find(address).map_or(Ok(()), |(_, region)| {
+        pointer::check_inside(region, address, bytes)
+    })
+}
+
+pub(crate) fn fill_node(fill: MemsetNode, asked: Option<Handle>) -> Result {
+    let queue = stream::queue_of(asked)?;
+    if fill.width == 0 || fill.height == 0 {
+        return Ok(queue.context.device.status()?);
     }
-    for row in 0..rows.height {
-        let address = rows.address + (row * rows.pitch) as u64;
-        (context.device).fill(stream, address, value, rows.width as u64)?;
+    check_fill(&fill)?;
+    if capture::intercept(&queue, || Ok(Work::Memset(fill)))? {
+        return Ok(());
     }
+    let Queue {
+        context, stream, ..
+    } = queue;
+    let value = &fill.value.to_le_bytes()[..fill.element_bytes as usize];
+    for row in 0..fill.height {
+        let address = fill.address + (row * fill.pitch) as u64;
+        (context.device).fill(stream, address, value, fill.width as u64)?;
+    }
+    let region = pointer::region(&context, fill.address);
     let is_pinned = region.is_some_and(|region| {
         region.kind == RegionKind::Host && !pointer::is_managed(&context, region)
     });

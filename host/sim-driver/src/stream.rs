@@ -4,17 +4,22 @@ use std::cell::Cell;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use gpu_ledger_abi::graph::HostNode;
 use gpu_ledger_abi::{Handle, Ptr, Status, status};
-use gpu_ledger_sim::{Error, Event, Stream};
+use gpu_ledger_sim::{Device, Error, Event, Stream};
 
 use crate::attributes::{self, AttributeValue, Attributes};
 use crate::callbacks;
 use crate::context::{self, Context, StreamInfo};
+use crate::graph::capture::{self, Queue};
+use crate::graph::work::Work;
 use crate::refusal::{Result, check_flags, invalid, refusal};
 
 const LEGACY: Handle = Handle(1);
 const PER_THREAD: Handle = Handle(2);
-const NON_BLOCKING: u32 = 1;
+pub(crate) const NON_BLOCKING: u32 = 1;
+/// Makes a node of the record of an event, or of a wait for one, in a capture.
+const EXTERNAL: u32 = 1;
 
 /// The least priority and the greatest. They are kept, and change nothing.
 pub(crate) const PRIORITIES: (i32, i32) = (0, -5);
@@ -37,8 +42,34 @@ pub(crate) fn begin_call(per_thread: bool) -> Result {
     Ok(())
 }
 
-/// A default stream is the current context's. Any other brings its own.
+/// The stream of a call that no capture can record.
 pub(crate) fn resolve(handle: Handle) -> Result<(Arc<Context>, Stream)> {
+    let queue = queue(handle)?;
+    capture::check_stream(&queue).map(|()| (queue.context, queue.stream))
+}
+
+/// The stream of a call that a capture may record.
+pub(crate) fn queue(handle: Handle) -> Result<Queue> {
+    let (context, stream) = find(handle)?;
+    let is_blocking =
+        (context.objects().streams.get(&handle)).is_none_or(|info| info.flags != NON_BLOCKING);
+    Ok(Queue {
+        context,
+        stream,
+        is_blocking,
+    })
+}
+
+/// The stream of a copy or fill. One with no stream goes on the default one, and cannot be captured.
+pub(crate) fn queue_of(asked: Option<Handle>) -> Result<Queue> {
+    let queue = queue(asked.unwrap_or_default())?;
+    asked
+        .map_or_else(|| capture::check_stream(&queue), |_| Ok(()))
+        .map(|()| queue)
+}
+
+/// A default stream is the current context's. Any other brings its own.
+pub(crate) fn find(handle: Handle) -> Result<(Arc<Context>, Stream)> {
     if handle == PER_THREAD || (handle == Handle::NULL && NULL_IS_PER_THREAD.get()) {
         let (context, thread) = (context::current()?, THREAD_ID.with(|id| *id));
         let known = context.objects().thread_streams.get(&thread).copied();
@@ -54,7 +85,10 @@ pub(crate) fn resolve(handle: Handle) -> Result<(Arc<Context>, Stream)> {
 }
 
 pub(crate) fn create(flags: u32, priority: i32) -> Result<Handle> {
-    let context = context::current()?;
+    create_in(&*context::current()?, flags, priority)
+}
+
+pub(crate) fn create_in(context: &Context, flags: u32, priority: i32) -> Result<Handle> {
     check_flags(flags, NON_BLOCKING)?;
     let stream = context.device.create_stream(flags == NON_BLOCKING)?;
     let handle = Handle(stream.to_raw() as usize);
@@ -65,7 +99,7 @@ pub(crate) fn create(flags: u32, priority: i32) -> Result<Handle> {
 }
 
 pub(crate) fn info(handle: Handle) -> Result<StreamInfo> {
-    let info = resolve(handle)?.0.objects().streams.get(&handle).copied();
+    let info = find(handle)?.0.objects().streams.get(&handle).copied();
     Ok(info.unwrap_or_default())
 }
 
@@ -79,7 +113,7 @@ pub(crate) fn attribute(handle: Handle, id: i32) -> Result<AttributeValue> {
 pub(crate) fn set_attribute(handle: Handle, id: i32, value: AttributeValue) -> Result {
     with_attributes(handle, |known| known.set(id, value))??;
     if id == attributes::PRIORITY
-        && let Some(info) = resolve(handle)?.0.objects().streams.get_mut(&handle)
+        && let Some(info) = find(handle)?.0.objects().streams.get_mut(&handle)
     {
         info.priority = (value[0] as i32).clamp(PRIORITIES.1, PRIORITIES.0);
     }
@@ -97,7 +131,7 @@ pub(crate) fn copy_attributes(to: Handle, from: Handle) -> Result {
 }
 
 fn with_attributes<T>(handle: Handle, work: impl FnOnce(&mut Attributes) -> T) -> Result<T> {
-    let (context, stream) = resolve(handle)?;
+    let (context, stream) = find(handle)?;
     Ok(work(
         context
             .objects()
@@ -109,6 +143,7 @@ fn with_attributes<T>(handle: Handle, work: impl FnOnce(&mut Attributes) -> T) -
 
 pub(crate) fn destroy(handle: Handle) -> Result {
     let context = context::owner("stream", |objects| objects.streams.contains_key(&handle))?;
+    capture::abandon(Stream::from_raw(handle.0 as u64));
     (context.device).destroy_stream(Stream::from_raw(handle.0 as u64))?;
     context.objects().streams.remove(&handle);
     context
@@ -118,13 +153,21 @@ pub(crate) fn destroy(handle: Handle) -> Result {
     Ok(())
 }
 
+pub(crate) fn synchronize_context(handle: Handle) -> Result {
+    let context = context::get_or_current(handle)?;
+    capture::check_context(&context)?;
+    context.wait(Device::synchronize)
+}
+
 pub(crate) fn synchronize(handle: Handle) -> Result {
     let (context, stream) = resolve(handle)?;
+    capture::check_unsafe_call()?;
     context.wait(|device| device.synchronize_stream(stream))
 }
 
 pub(crate) fn query(handle: Handle) -> Result {
     let (context, stream) = resolve(handle)?;
+    capture::check_unsafe_call()?;
     context.query(|device| ready(device.query_stream(stream)?))
 }
 
@@ -132,10 +175,28 @@ fn ready(finished: bool) -> Result<(), Error> {
     finished.then_some(()).ok_or(Error::NotReady)
 }
 
-pub(crate) fn wait_event(stream: Handle, event: Handle, flags: u32) -> Result {
-    let ((context, stream), (owner, event)) = (resolve(stream)?, resolve_event(event)?);
-    // The one flag is for streams that are being captured.
-    check_flags(flags, 0)?;
+/// Captures an event's record or a wait for it as a node, if the flags say so.
+fn capture_as_node(queue: &Queue, flags: u32, work: Work) -> Result<bool> {
+    check_flags(flags, EXTERNAL)?;
+    match flags == EXTERNAL && capture::intercept(queue, || Ok(work))? {
+        false if flags == EXTERNAL => {
+            Err(invalid("the flag is for streams that are being captured"))
+        }
+        is_node => Ok(is_node),
+    }
+}
+
+pub(crate) fn wait_event(on: Handle, handle: Handle, flags: u32) -> Result {
+    let (queue, (owner, event)) = (queue(on)?, resolve_event(handle)?);
+    let was_recorded = owner.objects().events.get(&handle) == Some(&true);
+    if capture_as_node(&queue, flags, Work::WaitEvent(handle))?
+        || capture::wait_event(&queue, handle, was_recorded)?
+    {
+        return Ok(());
+    }
+    let Queue {
+        context, stream, ..
+    } = queue;
     if owner.handle == context.handle {
         return Ok(context.device.wait_event(stream, event)?);
     }
@@ -184,6 +245,13 @@ fn call_back(
 /// # Safety
 /// `function` is null or a `CUhostFn`.
 pub(crate) unsafe fn launch_host_function(stream: Handle, function: Ptr, data: Ptr) -> Result {
+    if !function.is_null()
+        && capture::intercept(&queue(stream)?, || {
+            Ok(Work::Host(HostNode { function, data }))
+        })?
+    {
+        return Ok(());
+    }
     call_back(stream, [function, data], |outcome, [function, data]| {
         if outcome == status::SUCCESS {
             // SAFETY: non-null (checked above); the caller guarantees its type.
@@ -207,8 +275,8 @@ pub(crate) unsafe fn add_callback(stream: Handle, function: Ptr, data: Ptr, flag
     )
 }
 
-fn resolve_event(handle: Handle) -> Result<(Arc<Context>, Event)> {
-    let context = context::owner("event", |objects| objects.events.contains(&handle))?;
+pub(crate) fn resolve_event(handle: Handle) -> Result<(Arc<Context>, Event)> {
+    let context = context::owner("event", |objects| objects.events.contains_key(&handle))?;
     Ok((context, Event::from_raw(handle.0 as u64)))
 }
 
@@ -220,9 +288,13 @@ pub(crate) fn create_event(flags: u32) -> Result<Handle> {
     if flags & (UNTIMED | INTERPROCESS) == INTERPROCESS {
         return Err(invalid("an interprocess event must have timing disabled"));
     }
-    let event = context.device.create_event(flags & UNTIMED == 0)?;
+    create_event_in(&context, flags & UNTIMED == 0)
+}
+
+pub(crate) fn create_event_in(context: &Context, is_timed: bool) -> Result<Handle> {
+    let event = context.device.create_event(is_timed)?;
     let handle = Handle(event.to_raw() as usize);
-    context.objects().events.insert(handle);
+    context.objects().events.insert(handle, false);
     Ok(handle)
 }
 
@@ -233,24 +305,37 @@ pub(crate) fn destroy_event(handle: Handle) -> Result {
     Ok(())
 }
 
-pub(crate) fn record_event(event: Handle, stream: Handle, flags: u32) -> Result {
-    let ((context, stream), (_, event)) = (resolve(stream)?, resolve_event(event)?);
-    // The one flag is for streams that are being captured.
-    check_flags(flags, 0)?;
-    Ok(context.device.record_event(event, stream)?)
+pub(crate) fn record_event(handle: Handle, on: Handle, flags: u32) -> Result {
+    let (queue, (_, event)) = (queue(on)?, resolve_event(handle)?);
+    if capture_as_node(&queue, flags, Work::RecordEvent(handle))?
+        || capture::record_event(&queue, handle)?
+    {
+        return Ok(());
+    }
+    queue.context.device.record_event(event, queue.stream)?;
+    queue.context.objects().events.insert(handle, true);
+    Ok(())
+}
+
+/// The event of a call that asks for the work before it.
+fn awaited_event(handle: Handle) -> Result<(Arc<Context>, Event)> {
+    let found = resolve_event(handle)?;
+    capture::check_event(handle)?;
+    capture::check_unsafe_call().map(|()| found)
 }
 
 pub(crate) fn synchronize_event(handle: Handle) -> Result {
-    let (context, event) = resolve_event(handle)?;
+    let (context, event) = awaited_event(handle)?;
     context.wait(|device| device.synchronize_event(event))
 }
 
 pub(crate) fn query_event(handle: Handle) -> Result {
-    let (context, event) = resolve_event(handle)?;
+    let (context, event) = awaited_event(handle)?;
     context.query(|device| ready(device.query_event(event)?))
 }
 
 pub(crate) fn elapsed(start: Handle, end: Handle) -> Result<f32> {
+    capture::check_event(start).and(capture::check_event(end))?;
     let ((context, start), (_, end)) = (resolve_event(start)?, resolve_event(end)?);
     context.query(|device| device.elapsed_ms(start, end))
 }

@@ -5,45 +5,32 @@ use std::ffi::c_char;
 use gpu_ledger_abi::End::{Device, Host, Unified};
 use gpu_ledger_abi::{
     ArrayShape, ContextParameters, Copy2d, Copy3d, CopyAttributes, Handle, LaunchConfig,
-    MemoryLocation, Placement, Ptr, Status, Table, status,
+    MemoryLocation, Placement, Ptr, Table, status,
 };
 use gpu_ledger_sim::{Device as Simulator, Region};
 
 use crate::assembler::Tuning;
-use crate::diagnostics::{Unsupported, answer};
+use crate::calls::calls;
+use crate::diagnostics::Unsupported;
 use crate::ffi::{c_text, list, offer, one, put, put_list, put_text, put_value};
 use crate::function::{as_kernel, of_kernel};
+use crate::graph::capture::check_unsafe_call;
 use crate::host_range::Origin;
 use crate::jit::JitOptions;
 use crate::memory::Rows;
 use crate::refusal::{Refusal, Result, check_flags, invalid, refusal};
 use crate::virtual_memory::GRANULARITY;
 use crate::{
-    array, context, copy, device, function, host, image, launch, managed, memory, module, pointer,
-    pool, stream, virtual_memory,
+    array, context, copy, device, function, graph, host, image, launch, managed, memory, module,
+    pointer, pool, stream, virtual_memory,
 };
 
-macro_rules! calls {
-    ($($($name:ident)|+ ($($arguments:tt)*) => $body:expr;)+) => {
-        /// The simulator as a driver. With `PER_THREAD`, the null stream is the calling thread's own.
-        pub fn table<const PER_THREAD: bool>() -> Table {
-            let mut table = Table::refusing::<Unsupported>();
-            $({
-                calls!(@define ($($arguments)*) => $body);
-                $(table.$name = call::<PER_THREAD>;)+
-            })+
-            table
-        }
-    };
-    (@define ($($argument:ident: $type:ty),*) => $body:expr) => {
-        unsafe extern "C" fn call<const PER_THREAD: bool>($($argument: $type),*) -> Status {
-            #[allow(unused_unsafe, reason = "some calls take no pointer")]
-            // SAFETY: the caller keeps the driver API's contract, which is all that a row needs.
-            unsafe fn body($($argument: $type),*) -> Result { unsafe { $body } }
-            // SAFETY: likewise.
-            answer(PER_THREAD, || unsafe { body($($argument),*) })
-        }
-    };
+/// The simulator as a driver. With `PER_THREAD`, the null stream is the calling thread's own.
+pub fn table<const PER_THREAD: bool>() -> Table {
+    let mut table = Table::refusing::<Unsupported>();
+    define::<PER_THREAD>(&mut table);
+    graph::table::define::<PER_THREAD>(&mut table);
+    table
 }
 
 calls! {
@@ -116,8 +103,8 @@ calls! {
         => put(out, || context::get_or_current(ctx).map(|_| 3020));
     cuCtxGetFlags(out: *mut u32) => put(out, || Ok(context::current()?.objects().flags));
     cuCtxSetFlags(flags: u32) => context::set_flags(flags);
-    cuCtxSynchronize() => context::current()?.wait(Simulator::synchronize);
-    cuCtxSynchronize_v2(ctx: Handle) => context::get_or_current(ctx)?.wait(Simulator::synchronize);
+    cuCtxSynchronize() => stream::synchronize_context(Handle::NULL);
+    cuCtxSynchronize_v2(ctx: Handle) => stream::synchronize_context(ctx);
     cuCtxGetLimit(out: *mut usize, limit: i32) => put(out, || context::limit(limit, None));
     cuCtxSetLimit(limit: i32, value: usize) => context::limit(limit, Some(value)).map(drop);
     cuCtxGetCacheConfig(out: *mut i32) => put(out, || Ok(context::current()?.objects().cache_config));
@@ -375,7 +362,7 @@ calls! {
 
     // Managed memory
     cuMemAllocManaged(out: *mut u64, bytes: usize, attach: u32)
-        => put(out, || host::alloc_managed(bytes, attach));
+        => put(out, || check_unsafe_call().and_then(|()| host::alloc_managed(bytes, attach)));
     cuMemPrefetchAsync(address: u64, bytes: usize, to: i32, on: Handle)
         => managed::prefetch(address, bytes, managed::location_of(to), 0, on);
     cuMemPrefetchAsync_v2(address: u64, bytes: usize, to: MemoryLocation, flags: u32, on: Handle)
@@ -474,17 +461,15 @@ calls! {
     cuStreamDestroy | cuStreamDestroy_v2(on: Handle) => stream::destroy(on);
     cuStreamGetFlags(on: Handle, out: *mut u32) => put(out, || Ok(stream::info(on)?.flags));
     cuStreamGetPriority(on: Handle, out: *mut i32) => put(out, || Ok(stream::info(on)?.priority));
-    cuStreamGetId(on: Handle, out: *mut u64) => put(out, || Ok(stream::resolve(on)?.1.to_raw()));
-    cuStreamGetCtx(on: Handle, out: *mut Handle) => put(out, || Ok(stream::resolve(on)?.0.handle));
+    cuStreamGetId(on: Handle, out: *mut u64) => put(out, || Ok(stream::find(on)?.1.to_raw()));
+    cuStreamGetCtx(on: Handle, out: *mut Handle) => put(out, || Ok(stream::find(on)?.0.handle));
     cuStreamGetCtx_v2(on: Handle, ctx: *mut Handle, green: *mut Handle)
-        => stream::resolve(on).map(|(owner, _)| offer_both(ctx, green, (owner.handle, Handle::NULL)));
+        => stream::find(on).map(|(owner, _)| offer_both(ctx, green, (owner.handle, Handle::NULL)));
     cuStreamGetGreenCtx(on: Handle, out: *mut Handle) => put(out, || stream::info(on).map(|_| Handle::NULL));
     cuStreamGetAttribute(on: Handle, id: i32, out: Ptr) => put(out.cast(), || stream::attribute(on, id));
     cuStreamSetAttribute(on: Handle, id: i32, value: Ptr) => stream::set_attribute(on, id, *one(value.cast())?);
     cuStreamCopyAttributes(to: Handle, from: Handle) => stream::copy_attributes(to, from);
-    // No stream is ever captured, and there is one device.
-    cuStreamIsCapturing | cuStreamGetDevice(on: Handle, out: *mut i32)
-        => put(out, || stream::resolve(on).map(|_| 0));
+    cuStreamGetDevice(on: Handle, out: *mut i32) => put(out, || stream::find(on).map(|_| 0));
     cuStreamSynchronize(on: Handle) => stream::synchronize(on);
     cuStreamQuery(on: Handle) => stream::query(on);
     cuStreamWaitEvent(on: Handle, event: Handle, flags: u32) => stream::wait_event(on, event, flags);

@@ -248,7 +248,7 @@ pub(crate) fn create(bytes: usize, placement: &Placement, flags: u64) -> Result<
         handle,
         bytes: bytes as u64,
         pages: Arc::new(Mutex::new(pages)),
-        charge: (Arc::downgrade(&context), memory::alloc(bytes)?),
+        charge: (Arc::downgrade(&context), memory::alloc_in(&context, bytes)?),
     };
     space().handles.insert(handle, (Arc::new(physical), 1));
     Ok(handle)

@@ -277,7 +277,9 @@ fn timeline(recording: &Recording) -> Timeline {
     let mut names = Interner::<str>::default();
     for entry in entries {
         let kernel = match entry.op {
-            Op::Launch { kernel, .. } => kernels.get(&kernel).copied(),
+            Op::Launch { kernel, .. } | Op::GraphKernel { kernel, .. } => {
+                kernels.get(&kernel).copied()
+            }
             _ => None,
         };
         let name = names.intern(kernel.unwrap_or(entry.call));

@@ -7,6 +7,8 @@
 )]
 
 mod arguments;
+mod capture;
+mod graphs;
 mod memory;
 mod modules;
 mod ordering;
@@ -157,8 +159,8 @@ fn mixed_up_addresses_are_refused_and_never_followed() {
 fn what_is_not_supported_is_named() {
     let _own = simulated();
     unsafe {
-        assert_eq!(cuGraphCreate(&mut null_mut(), 0), CUDA_ERROR_NOT_SUPPORTED);
-        assert_eq!(detail(), "the simulator does not support cuGraphCreate");
+        assert_eq!(cuTexRefCreate(&mut null_mut()), CUDA_ERROR_NOT_SUPPORTED);
+        assert_eq!(detail(), "the simulator does not support cuTexRefCreate");
         for image in [&b"\x7fELF\x02\x01\x01\0"[..], b"\x50\xed\x55\xba\x01\0"] {
             let code = cuModuleLoadData(&mut null_mut(), image.as_ptr().cast());
             assert_eq!(code, CUDA_ERROR_NO_BINARY_FOR_GPU);

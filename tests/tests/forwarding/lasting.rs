@@ -269,6 +269,10 @@ fn a_doubt_or_a_capture_holds_for_familiar_calls_too() {
         drop(Window::builder("timed").time_kernels().open());
         let calls = Vec::from_iter(stand_in::drain().into_iter().map(|(name, _)| name));
         assert_eq!(calls, ["cuThreadExchangeStreamCaptureMode"; 2]);
+        // That ends with the capture.
+        ok(unsafe { cuStreamEndCapture(rig.stream.as_inner(), &mut null_mut()) });
+        drop(Window::builder("timed").time_kernels().open());
+        assert!(stand_in::drain().is_empty());
     };
     let cases: [fn(&Rig); 2] = [doubt, capture];
     each_alone(

@@ -369,6 +369,33 @@ fn each_code_that_ends_a_context_is_a_fault() {
 }
 
 #[test]
+fn a_graph_is_a_gap_only_where_its_nodes_cannot_be_known() {
+    const KERNEL: usize = 0;
+    const HOST: usize = 3;
+    const CONDITIONAL: usize = 13;
+    let _rig = rig();
+    let instantiate = |node_type: usize| {
+        let mut exec = null_mut();
+        ok(unsafe { cuGraphInstantiateWithFlags(&mut exec, node_type as _, 0) });
+        exec
+    };
+    let is_gap = |exec| {
+        let outcome = observe(|| ok(unsafe { cuGraphLaunch(exec, null_mut()) }));
+        assert_eq!(outcome.totals().launch_calls, 1);
+        outcome
+            .gaps()
+            .get(Gap::OpaqueCall)
+            .contains(Counter::DtohCalls)
+    };
+    // This driver gives no kernel's parameters, and no driver has a node of type 99.
+    let graphs = [HOST, CONDITIONAL, KERNEL, 99].map(instantiate);
+    assert_eq!(graphs.map(is_gap), [false, true, true, true]);
+    // Nor is it known what an update of a node that was never seen has changed.
+    ok(unsafe { cuGraphExecKernelNodeSetParams(graphs[0], 7 as _, [0_u64; 7].as_ptr().cast()) });
+    assert!(is_gap(graphs[0]));
+}
+
+#[test]
 fn a_captured_launch_has_not_run() {
     let rig = rig();
     let window = Window::builder("capture")

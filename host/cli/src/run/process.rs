@@ -257,7 +257,7 @@ impl Process {
         }
 
         let name = match op {
-            Some(Op::Launch { kernel, .. }) => {
+            Some(Op::Launch { kernel, .. } | Op::GraphKernel { kernel, .. }) => {
                 let unnamed = || self.names.intern("(other kernels)");
                 self.kernels.entry(kernel).or_insert_with(unnamed).clone()
             }

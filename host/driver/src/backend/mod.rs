@@ -4,6 +4,7 @@ mod choice;
 mod clients;
 mod driver;
 mod error;
+mod graph;
 mod nvidia;
 
 pub use choice::{Backend, DEVICE_VARIABLE, allow_simulator, backend, checks, start};

@@ -85,7 +85,7 @@ impl Place {
 
 /// One copy. In each pair the source comes first.
 #[derive(Clone, Copy)]
-struct Transfer {
+pub(super) struct Transfer {
     ends: [End; 2],
     places: [Place; 2],
     bytes: u64,
@@ -133,13 +133,27 @@ impl Transfer {
         }
     }
 
+    pub(super) fn of_cuboid(
+        copy: &Copy3d,
+        blocking: bool,
+        thread: &mut ThreadState,
+        driver: &Driver,
+    ) -> Self {
+        let extent = copy.extent();
+        let bytes = extent
+            .into_iter()
+            .fold(1, |bytes, n| (n as u64).saturating_mul(bytes));
+        let ends = [copy.src, copy.dst].map(|side| first_byte(&side, extent, thread, driver));
+        Self::locate(ends, bytes, blocking, thread, driver)
+    }
+
     #[inline(always)]
     fn has(&self, place: Place) -> bool {
         self.places[0] == place || self.places[1] == place
     }
 
     #[inline(always)]
-    fn op(&self, is_metadata: bool) -> Op {
+    pub(super) fn op(&self, is_metadata: bool) -> Op {
         if self.has(Place::Unknown) {
             let (gap, counters) = (Gap::OpaqueCall, CounterSet::OBSERVED);
             return Op::Unmeasured { gap, counters };
@@ -159,7 +173,7 @@ impl Transfer {
 
     /// Notes the memory that the copy `name` used, and what it may have done unseen.
     #[inline(always)]
-    fn note(&self, thread: &mut ThreadState, name: &str, op: Op) {
+    pub(super) fn note(&self, thread: &mut ThreadState, name: &str, op: Op) {
         if let Op::Unmeasured { gap, counters } = op {
             let detail = || format!("the driver does not say where the memory of {name} lies");
             return thread.note_gap(gap, counters, detail);
@@ -294,13 +308,8 @@ pub(super) fn cuboid(
     let Some(copy) = copy else {
         return call.forward();
     };
-    let extent = copy.extent();
-    let bytes = extent
-        .into_iter()
-        .fold(1, |bytes, n| (n as u64).saturating_mul(bytes));
     with_thread(|thread| {
-        let ends = [copy.src, copy.dst].map(|side| first_byte(&side, extent, thread, call.driver));
-        let copy = Transfer::locate(ends, bytes, stream.is_none(), thread, call.driver);
+        let copy = Transfer::of_cuboid(&copy, stream.is_none(), thread, call.driver);
         let op = copy.op(in_metadata());
         thread.count(call, [op], stream, |thread| {
             copy.note(thread, call.name, op)
@@ -379,14 +388,20 @@ pub(super) unsafe fn batch(call: Intercepted<'_>, batch: Batch, stream: Handle) 
 pub(super) fn memset(call: Intercepted<'_>, address: u64, stream: Option<Handle>) -> Status {
     with_thread(|thread| {
         thread.count(call, [Op::Memset], stream, |thread| {
-            if thread.cache.flags.has_host_memory
-                && let Some(Kind::Pinned | Kind::Managed) = thread.cache.span(address).kind()
-            {
-                thread.note_gap(Gap::HostMemory, UNSEEN_TRANSFER, || {
-                    format!("{} wrote to it", call.name)
-                });
-            }
-            note_sticky_gaps(thread, call.name, stream.is_none());
+            note_fill(thread, call.name, address, stream.is_none())
         })
     })
+}
+
+/// Notes what the fill `name` may have done unseen.
+#[inline(always)]
+pub(super) fn note_fill(thread: &mut ThreadState, name: &str, address: u64, blocking: bool) {
+    if thread.cache.flags.has_host_memory
+        && let Some(Kind::Pinned | Kind::Managed) = thread.cache.span(address).kind()
+    {
+        thread.note_gap(Gap::HostMemory, UNSEEN_TRANSFER, || {
+            format!("{name} wrote to it")
+        });
+    }
+    note_sticky_gaps(thread, name, blocking);
 }

@@ -1,8 +1,9 @@
 //! Which function accounts for each kind of call.
 
+use gpu_ledger_abi::graph::Instantiation;
 use gpu_ledger_abi::{Batch, Call, Handle, Kind, Ptr, Status};
 
-use super::{context, copy, launch, memory, module, startup, sticky, waits};
+use super::{context, copy, graph, launch, memory, module, startup, sticky, waits};
 use crate::record::{self, Intercepted};
 
 /// Makes `call`, which does `what`. `address_of` finds the boundary's own symbols.
@@ -42,7 +43,29 @@ pub(crate) unsafe fn dispatch(
             Call::DetachContext(handle) => context::detach(call, handle),
             Call::DestroyContext(handle) => context::destroy(call, handle),
             Call::CreateStream => call.then(record::observe_handle),
-            Call::BeginCapture => call.then(sticky::note_capture),
+
+            Call::BeginCapture => graph::begin_capture(call),
+            Call::EndCapture(stream) => graph::end_capture(call, stream),
+            Call::AddNode(out, argument) => graph::describe_node(call, || out.read(), argument),
+            Call::SetNode(node, argument) => graph::describe_node(call, || node, argument),
+            Call::DestroyNode(node) => graph::destroy_node(call, node),
+            Call::CloneGraph(out, original) => graph::clone(call, out, original),
+            Call::DestroyGraph(handle) => graph::destroy(call, handle),
+            Call::Instantiate(out, handle, flags) => {
+                graph::instantiate(call, out, handle, || flags)
+            }
+            Call::InstantiateWith(out, handle, how) => {
+                graph::instantiate(call, out, handle, || (*how.cast::<Instantiation>()).flags)
+            }
+            Call::UpdateExec(exec, handle) => graph::update(call, exec, handle),
+            Call::UpdateNode(exec, node, argument) => {
+                graph::update_node(call, exec, node, argument)
+            }
+            Call::EnableNode(exec, node, is_enabled) => {
+                graph::enable_node(call, exec, node, is_enabled)
+            }
+            Call::DestroyExec(exec) => graph::destroy_exec(call, exec),
+            Call::LaunchGraph(exec, stream) => graph::launch(call, exec, stream),
 
             Call::LoadModule(out, image) => {
                 module::load(call, out, image, || call.driver.current_context())

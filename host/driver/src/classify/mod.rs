@@ -6,6 +6,7 @@
 mod context;
 mod copy;
 mod dispatch;
+mod graph;
 mod launch;
 mod memory;
 mod module;

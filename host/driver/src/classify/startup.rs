@@ -142,6 +142,8 @@ pub(super) unsafe fn look_up(
         channel::send(&Message::NotFound(Message::clip(&name)));
     }
     let code = match (address, found) {
+        // Bindings that are newer than the driver ask for all that they know, and expect this.
+        _ if is_too_new && version <= NEWEST_CUDA => return status::INVALID_VALUE,
         _ if is_too_new => status::INVALID_VALUE,
         (None, None) => status::NOT_FOUND,
         _ => return status::SUCCESS,

@@ -7,11 +7,6 @@ use crate::record::{change_shared, shared};
 /// Reading this attribute of an allocation sets `SYNC_MEMOPS` on it.
 pub(super) const P2P_TOKENS: i32 = 5;
 
-/// From now on, each queued call asks whether its stream is being captured.
-pub(super) fn note_capture() {
-    change_shared().sticky.may_be_capturing = true;
-}
-
 /// From now on, any copy or fill with no stream may wait.
 pub(super) fn note_sync_memops() {
     change_shared().sticky.sync_memops = true;

@@ -33,6 +33,10 @@ pub(crate) fn note_failure(call: &'static str, code: Status) -> Status {
     let driver = backend::driver(false);
     let mut error = driver.error(call, code);
     let explanation = take_explanation();
+    // Nor is a look-up that the driver itself would refuse. The boundary explains each other one.
+    if explanation.is_none() && call.starts_with("cuGetProcAddress") {
+        return code;
+    }
     let is_limitation = explanation.is_none()
         && driver
             .diagnostics

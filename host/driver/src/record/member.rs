@@ -60,7 +60,7 @@ impl Member {
                 memory: MemoryKind::Device,
                 ..
             } => self.allocated_since_launch = true,
-            Op::Launch { .. } if self.allocated_since_launch => {
+            Op::Launch { .. } | Op::GraphLaunch if self.allocated_since_launch => {
                 self.allocated_since_launch = false;
                 self.counters.signal(Signal::LaunchesAfterAlloc, 1);
             }

@@ -21,23 +21,24 @@ const FIRST_ADDRESS: u64 = 4096;
 impl ThreadState {
     /// Records the allocation `op` of the region `id`, after its call was [made](Self::make).
     pub(crate) fn record_allocation(&mut self, name: &'static str, op: Op, id: u64) {
-        self.record(name, [op], |thread| {
-            if !matches!(
-                op,
-                Op::Allocate {
-                    bytes: None | Some(0),
-                    ..
-                }
-            ) {
-                thread
-                    .budgeted()
-                    .for_each(|member| member.window.allocate(name, op, id));
+        self.record(name, [op], |thread| thread.note_allocation(name, op, id));
+    }
+
+    /// Notes that the allocation being counted, `op`, made the region `id`.
+    pub(crate) fn note_allocation(&mut self, name: &'static str, op: Op, id: u64) {
+        if !matches!(
+            op,
+            Op::Allocate {
+                bytes: None | Some(0),
+                ..
             }
-            thread
-                .outlet
-                .iter_mut()
-                .for_each(|outlet| outlet.allocation = Some(id));
-        });
+        ) {
+            self.budgeted()
+                .for_each(|member| member.window.allocate(name, op, id));
+        }
+        self.outlet
+            .iter_mut()
+            .for_each(|outlet| outlet.allocation = Some(id));
     }
 
     /// Forgets a region whose free is being counted.

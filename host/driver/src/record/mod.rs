@@ -21,6 +21,7 @@ mod loom_tests;
 mod member;
 mod memory_use;
 mod options;
+mod origin;
 mod outlet;
 mod pending;
 mod polling;
@@ -49,6 +50,7 @@ pub(crate) use intercepted::Intercepted;
 pub(crate) use kernels::Word;
 pub(crate) use local::with_thread;
 pub use options::Options;
+pub(crate) use origin::{Origin, origins};
 pub(crate) use pending::{finish_launches_at_exit, poll_pending_launches};
 pub use recorder::{Exemption, Membership, Recorder, RecorderHandle};
 pub use recording::{

@@ -4,6 +4,7 @@ use gpu_ledger_channel::{CallGap, Connection, Message, send};
 use gpu_ledger_core::{CounterSet, Gap, Op};
 
 use super::caller::Caller;
+use super::origin;
 use super::stack_cache::StackCache;
 
 pub(super) struct Outlet {
@@ -49,7 +50,8 @@ impl Outlet {
         }
     }
 
-    pub(super) fn send_call(&mut self, name: &'static str, ops: &[Op], start: u64, nanos: u64) {
+    /// The id of the current call's caller, which the command then knows.
+    pub(super) fn caller(&mut self) -> Option<u32> {
         let connection = self.connection;
         let describe = |caller: &Caller| {
             send(&Message::Caller {
@@ -60,12 +62,18 @@ impl Outlet {
                 function: caller.function.as_deref().map(Message::clip),
             });
         };
-        let caller = self
-            .stacks
-            .as_mut()
-            .and_then(|stacks| stacks.caller(describe));
+        self.stacks.as_mut()?.caller(describe)
+    }
+
+    pub(super) fn send_call(&mut self, name: &'static str, ops: &[Op], start: u64, nanos: u64) {
+        let connection = self.connection;
+        let caller = origin::blamed().map_or_else(|| self.caller(), |origin| origin.caller);
         let mut ops = ops.iter().map(|&op| match op {
             Op::Launch { kernel, nanos } => Op::Launch {
+                kernel: connection.unique(kernel),
+                nanos,
+            },
+            Op::GraphKernel { kernel, nanos } => Op::GraphKernel {
                 kernel: connection.unique(kernel),
                 nanos,
             },

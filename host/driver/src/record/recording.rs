@@ -9,6 +9,7 @@ use gpu_ledger_abi::Defect;
 use gpu_ledger_core::{CounterSet, EpistemicGpuKernelTimingTrace, Gap, Op, Tally, Totals};
 
 use super::caller::{self, Caller};
+use super::origin;
 use crate::backend::CallError;
 
 /// All that was recorded of one window. Every list in it is bounded.
@@ -88,10 +89,7 @@ impl Offender {
 
     /// The call that this thread is making.
     pub(super) fn here(call: &'static str, op: Op, counters: CounterSet) -> Self {
-        let stack = caller::walk_stack()
-            .into_iter()
-            .map(|frame| frame.address)
-            .collect();
+        let stack = origin::stack();
         Self {
             call,
             op,

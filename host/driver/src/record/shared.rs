@@ -33,7 +33,7 @@ pub(crate) struct StickyFlags {
     pub(crate) may_be_on_host: bool,
     /// Whether `SYNC_MEMOPS` was set on any context or allocation.
     pub(crate) sync_memops: bool,
-    /// Whether any stream has been captured into a graph.
+    /// Whether any stream is being captured into a graph. This one is cleared when none is.
     pub(crate) may_be_capturing: bool,
 }
 

@@ -11,6 +11,7 @@ use super::counters::ThreadCounters;
 use super::fast_path::{self, ThreadCache};
 use super::intercepted::Intercepted;
 use super::member::Member;
+use super::origin::{self, Origin};
 use super::outlet::Outlet;
 use super::polling::{Polling, Query};
 use super::recording::Signal;
@@ -116,7 +117,33 @@ impl ThreadState {
         }
         self.abandon(call.name);
         // A captured call only describes work. It runs, if ever, when its graph is launched.
-        (status.unwrap_or_else(|| call.forward()), false)
+        (status.unwrap_or_else(|| self.capture(call, stream)), false)
+    }
+
+    /// Makes a call on a stream that is being captured, and notes the line behind the nodes that it adds.
+    #[cold]
+    fn capture(&mut self, call: Intercepted<'_>, stream: Option<Handle>) -> Status {
+        let tail = || stream.and_then(|stream| call.driver.capture_tail(stream));
+        let before = tail();
+        call.then(|| {
+            let Some((before, mut left)) = before.zip(tail()) else {
+                return;
+            };
+            // They lie between the stream's dependencies before the call and after it.
+            let mut added = Vec::new();
+            while let Some(node) = left.pop() {
+                if !before.contains(&node) && !added.contains(&node) {
+                    added.push(node);
+                    left.extend(call.driver.dependencies(node).unwrap_or_default());
+                }
+            }
+            self.note_origin(&added);
+        })
+    }
+
+    /// Notes that the current call described these nodes of a graph.
+    pub(crate) fn note_origin(&mut self, nodes: &[Handle]) {
+        origin::note(nodes, self.outlet.as_mut().and_then(Outlet::caller));
     }
 
     #[inline(always)]
@@ -193,15 +220,39 @@ impl ThreadState {
     ) {
         after(self);
         for &op in ops.as_ref() {
-            telemetry::observe(op);
-            for member in &mut self.members {
-                member.record(name, op, self.trusts_allowances);
-            }
+            self.count_op(name, op);
         }
         self.set_in_flight(CounterSet::EMPTY);
         if self.has_hooks {
             std::hint::cold_path();
             self.publish(name, { ops }.as_ref());
+        }
+    }
+
+    /// Counts one node of a graph's launch, which stays in flight until it is [recorded](Self::record).
+    pub(crate) fn record_node(
+        &mut self,
+        name: &'static str,
+        op: Op,
+        origin: Option<&Arc<Origin>>,
+        after: impl FnOnce(&mut Self),
+    ) {
+        // An earlier node may have allocated or freed memory.
+        self.refresh();
+        origin::blaming(origin, || {
+            after(self);
+            self.count_op(name, op);
+            if self.has_hooks {
+                self.publish(name, &[op]);
+            }
+        });
+    }
+
+    #[inline(always)]
+    fn count_op(&mut self, name: &'static str, op: Op) {
+        telemetry::observe(op);
+        for member in &mut self.members {
+            member.record(name, op, self.trusts_allowances);
         }
     }
 
