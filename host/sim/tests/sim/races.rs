@@ -156,3 +156,17 @@ fn a_chunk_of_the_heap_has_no_past() {
     let body = "call (%d0), malloc, (4000000); mov.u32 %r0, %ctaid.x; st.u32 [%d0], %r0; call free, (%d0);";
     Gpu::new("strict", &module_with(functions, body)).run("test", line(6, 1), &[0]);
 }
+
+/// The two warps' bytes are one run in one segment, and thread 0 reads across the edge between them.
+#[test]
+fn a_warps_barrier_does_not_cover_its_neighbours_part_of_a_row() {
+    let body = ".shared .align 8 .b8 row[72]; mov.u32 %r0, row; add.u32 %r0, %r0, %t;
+        st.shared.u8 [%r0+4], 1; bar.warp.sync -1;
+        setp.eq.u32 %p0, %t, 0; @%p0 ld.shared.u64 %d0, [row+32];";
+    let error = Gpu::new("races", &module_with("", body)).try_run("test", line(1, 64), &[0]);
+    let message = error.unwrap_err().to_string();
+    assert!(
+        message.contains("conflicts with thread [32, 0, 0]"),
+        "{message}"
+    );
+}

@@ -1,6 +1,7 @@
 //! An earlier access, and the rule for when two accesses conflict.
 
 use crate::exec::{Effect, MemoryAccess, StateSpace, Threads};
+use crate::ops::rows::LANES;
 use crate::program::{Order, Scope};
 
 bitflags::bitflags! {
@@ -64,7 +65,7 @@ impl Kind {
     }
 }
 
-/// Some threads' accesses to one segment, by one instruction.
+/// The accesses of some threads of one warp to one segment, by one instruction.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Record {
     /// A bit for each byte.
@@ -76,4 +77,11 @@ pub(super) struct Record {
     pub(super) line: u32,
     /// The next older record of its list, or 0.
     pub(super) next: u32,
+}
+
+impl Record {
+    #[inline]
+    pub(super) fn warp(&self) -> usize {
+        self.threads.leader(self.bytes) / LANES
+    }
 }

@@ -10,7 +10,6 @@ use super::causality::Causality;
 use super::record::{Kind, Record};
 use crate::check::pages::Pages;
 use crate::exec::{Piece, Threads, WARPS};
-use crate::ops::rows::LANES;
 
 /// The lists: weak reads, weak writes, and all strong accesses.
 const READS: usize = 0;
@@ -270,13 +269,14 @@ impl Records {
     /// block's, and reading that would only miss the host's cache.
     #[inline(always)]
     fn add(&mut self, head: &mut u32, mut new: Record, is_recent: bool) -> bool {
-        let key = |record: &Record| {
+        let key = |one: &Record| {
             (
-                record.threads,
-                record.line,
-                record.time,
-                record.block,
-                record.kind,
+                one.threads,
+                one.warp(),
+                one.line,
+                one.time,
+                one.block,
+                one.kind,
             )
         };
         if let Some(newest) = self
@@ -451,7 +451,7 @@ impl Records {
                     cover.since_barrier |= bytes;
                 }
                 if context.are_warps_isolated {
-                    let own = &mut cover.by_warp[record.threads.leader(record.bytes) / LANES];
+                    let own = &mut cover.by_warp[record.warp()];
                     cover.saturated |= bytes & cover.by_any_warp & !*own;
                     (*own, cover.by_any_warp) = (*own | bytes, cover.by_any_warp | bytes);
                 }
