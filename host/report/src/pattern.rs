@@ -5,7 +5,7 @@
 pub(crate) enum Numbers {
     None,
     /// Those that may tell kinds of window apart, as in `conv2` or `layer 11`: one or two digits,
-    /// outside brackets and not after `#`.
+    /// outside brackets and not after `#` or `=`.
     Indices,
 }
 
@@ -13,7 +13,9 @@ pub(crate) enum Numbers {
 pub(crate) fn pattern_of(name: &str, kept: Numbers) -> String {
     let (mut pattern, mut depth) = (String::new(), 0_usize);
     let mut follows_hash = false;
-    for part in runs(name, u8::is_ascii_alphanumeric) {
+    let words = runs(name, |&byte| byte.is_ascii_alphanumeric() || byte == b'_');
+    let name = String::from_iter(words.map(|word| if is_temporary(word) { "tmp*" } else { word }));
+    for part in runs(&name, u8::is_ascii_alphanumeric) {
         if !part.starts_with(|c: char| c.is_ascii_alphanumeric()) {
             depth += part.matches(['(', '[', '{']).count();
             depth = depth.saturating_sub(part.matches([')', ']', '}']).count());
@@ -22,13 +24,17 @@ pub(crate) fn pattern_of(name: &str, kept: Numbers) -> String {
             continue;
         }
         // The middle groups of a UUID are too short to be recognised alone.
-        follows_hash = is_hash(part) || (follows_hash && part.len() >= 4 && is_hex(part));
+        follows_hash =
+            is_hash(part) || is_random(part) || (follows_hash && part.len() >= 4 && is_hex(part));
         if follows_hash {
             pattern.push('*');
             continue;
         }
         for run in runs(part, u8::is_ascii_digit) {
-            let is_index = run.len() <= 2 && depth == 0 && !pattern.ends_with('#');
+            let is_index = run.len() <= 2
+                && depth == 0
+                && !pattern.trim_end().ends_with('=')
+                && !pattern.ends_with('#');
             let is_number = run.starts_with(|c: char| c.is_ascii_digit());
             let is_kept = !is_number || (is_index && kept == Numbers::Indices);
             pattern += if is_kept { run } else { "*" };
@@ -62,6 +68,28 @@ fn is_hash(word: &str) -> bool {
         || (is_one_case && word.len() >= if numbers > 2 { 16 } else { 32 })
 }
 
+/// Whether a word is a name from Python's `tempfile`.
+fn is_temporary(word: &str) -> bool {
+    word.strip_prefix("tmp").is_some_and(|rest| rest.len() == 8)
+}
+
+/// Whether a word is an id in both letter cases. It changes between those and digits at most of its
+/// characters, as a name in camel case does not.
+fn is_random(word: &str) -> bool {
+    let class = |byte: &u8| (byte.is_ascii_digit(), byte.is_ascii_uppercase());
+    let stretches = word.as_bytes().chunk_by(|a, b| class(a) == class(b));
+    let classes = [
+        u8::is_ascii_digit,
+        u8::is_ascii_uppercase,
+        u8::is_ascii_lowercase,
+    ];
+    word.len() > 10
+        && 2 * stretches.count() > word.len()
+        && classes
+            .iter()
+            .all(|class| word.as_bytes().iter().any(class))
+}
+
 #[cfg(test)]
 mod tests {
     use super::{Numbers, pattern_of};
@@ -75,6 +103,10 @@ mod tests {
             ("graph 9fe3c01 at 0x7f", "graph * at *", "graph * at *"),
             ("## fx cqkzw3lm7vhtpa5xyb ##", "## fx * ##", "## fx * ##"),
             ("id-550e8400-e29b-abcd-end", "id-*-*-*-end", "id-*-*-*-end"),
+            ("decode bs=8", "decode bs=*", "decode bs=*"),
+            ("req aZ3kQ9xLm2Pq", "req *", "req *"),
+            ("/tmp/tmpk3j_x9ab.py", "/tmp/tmp*.py", "/tmp/tmp*.py"),
+            ("Conv2dBackward0", "Conv*dBackward*", "Conv2dBackward0"),
             ("decade", "decade", "decade"),
         ] {
             assert_eq!(pattern_of(name, Numbers::None), general);

@@ -41,6 +41,8 @@ fn numbers_and_hashes_in_names_may_change() {
     for (name, next) in [
         ("decode_8(tokens4000)", "decode_16(tokens64)"),
         ("graph 9fe3c01a", "graph b7d2e4ff"),
+        ("req aZ3kQ9xLm2Pq", "req Hh7TbW1cRr8s"),
+        ("compile tmpk3j_x9ab", "compile tmpq8zr1mwe"),
     ] {
         assert_holds(
             steps(&[name], &[]),
@@ -48,6 +50,73 @@ fn numbers_and_hashes_in_names_may_change() {
             steps(&[next], &[sync(110)]),
         );
     }
+}
+
+#[test]
+fn the_next_run_may_have_more_or_fewer_steps() {
+    let run = |count: usize, planted: &[Value]| {
+        let syncs = (1..=count as u64).map(|number| sync(100 * number + 10));
+        steps(
+            &vec!["step"; count],
+            &Vec::from_iter(syncs.chain(planted.iter().cloned())),
+        )
+    };
+    for count in [3, 5] {
+        let warnings = assert_holds(run(4, &[]), run(count, &[]), run(count, &[sync(220)]));
+        assert!(
+            warnings.contains("[total]: no limit on syncs, as they grow"),
+            "{warnings}"
+        );
+    }
+}
+
+#[test]
+fn a_value_in_a_name_may_change_though_its_windows_differ() {
+    let run = |name, more: &[Value]| {
+        let syncs = [&[sync(310), sync(410)], more].concat();
+        steps(&["decode bs=8", "decode bs=8", name, name], &syncs)
+    };
+    let warnings = assert_holds(
+        run("decode bs=16", &[]),
+        run("decode bs=12", &[]),
+        run("decode bs=16", &[sync(110)]),
+    );
+    assert!(
+        warnings.contains("[total]: its limits hold only for a run with as many steps"),
+        "{warnings}"
+    );
+}
+
+#[test]
+fn what_the_next_run_may_not_meet_gets_a_warning() {
+    for (trace, words) in [
+        (
+            steps(&["job wqzk"], &[]),
+            "\"job wqzk\"]: the pattern comes from a name that occurred once",
+        ),
+        (
+            steps(
+                &["conv1", "conv2", "conv1", "conv2"],
+                &[sync(110), sync(310)],
+            ),
+            "\"conv2\"]: the pattern keeps a number",
+        ),
+        (
+            steps(&["step"; 2], &[range("epoch", 99, 900)]),
+            "\"epoch\"]: its limits hold only for a run",
+        ),
+    ] {
+        let warnings = Desk::with(trace).run("budget trace").stderr;
+        assert!(warnings.contains(words), "{warnings}");
+    }
+    assert_eq!(
+        Desk::with(steps(&["step"; 2], &[]))
+            .run("budget trace")
+            .stderr
+            .matches("pattern")
+            .count(),
+        0
+    );
 }
 
 #[test]

@@ -60,6 +60,23 @@ impl<'a> Selection<'a> {
             >= whole.count(counter)
     }
 
+    /// Whether it occurs more than once in a file.
+    pub(super) fn recurs(&self, run: &Report) -> bool {
+        self.skip > 0 || self.judged.len() > run.ranks.len().max(1)
+    }
+
+    /// Whether every occurrence has the same count, so that the section catches one more in any.
+    pub(super) fn is_steady(&self, counter: Counter) -> bool {
+        let first = self.judged[0].count(counter);
+        self.judged.iter().all(|it| it.count(counter) == first)
+    }
+
+    /// Whether it occurs once in each file, around an occurrence of `inner`, which recurs.
+    pub(super) fn surrounds_loop(&self, inner: &Self, run: &Report) -> bool {
+        let is_inside = |&it: &Part| self.judged.iter().any(|&outer| contains(outer, it));
+        !self.recurs(run) && inner.recurs(run) && inner.judged.iter().any(is_inside)
+    }
+
     /// Whether it occurs once in each file, around a warm-up of `inner`.
     pub(super) fn surrounds_warm_up(&self, inner: &Self, run: &Report) -> bool {
         if inner.skip == 0 || self.judged.len() > run.ranks.len().max(1) {

@@ -12,6 +12,8 @@ use crate::{Report, printable};
 /// How many kinds of window get a section when none is asked for by name.
 const MAX_SECTIONS: usize = 12;
 
+const SAME_LENGTH: &str = "its limits hold only for a run with as many steps as this one";
+
 /// A written budget file.
 pub struct Draft {
     /// Its text.
@@ -130,9 +132,26 @@ impl Writer<'_> {
                 self.note_unfit(&outer.pattern, "it includes warm-up");
             }
         }
+        self.warn_of_guessed_patterns();
         if let Some(next) = patterns.next() {
             let text = "no section for this or any window with fewer launches; name those that matter with --window";
             self.warn(&heading_of(&next), text.into());
+        }
+    }
+
+    /// A run in which a pattern never occurs fails, so each that may be too narrow gets a warning.
+    fn warn_of_guessed_patterns(&mut self) {
+        for index in 0..self.windows.len() {
+            let (selection, _) = &self.windows[index];
+            let why = if !selection.recurs(self.run) {
+                "comes from a name that occurred once"
+            } else if selection.pattern.contains(|c: char| c.is_ascii_digit()) {
+                "keeps a number that tells windows apart"
+            } else {
+                continue;
+            };
+            let text = format!("the pattern {why}; put `*` for any part that changes between runs");
+            self.warn(&heading_of(&selection.pattern), text);
         }
     }
 
@@ -178,7 +197,7 @@ impl Writer<'_> {
     }
 
     /// The section on the total, or on each rank. Beside sections on windows, it pins only what no
-    /// warm-up and no work outside them adds to.
+    /// warm-up and no work outside them adds to, and what those sections cannot hold by themselves.
     fn whole(&mut self, is_rank: bool) -> Option<String> {
         let run = self.run;
         let (heading, comment, wholes) = match is_rank {
@@ -187,6 +206,21 @@ impl Writer<'_> {
         };
         let wholes = Vec::from_iter(wholes.iter().map(Part::Full));
         let windows = std::mem::take(&mut self.windows);
+        let selections = || windows.iter().map(|(selection, _)| selection);
+        let covers = |it: &Selection, counter| {
+            (wholes.iter()).all(|&whole| it.covers(whole, is_rank, counter))
+        };
+        let is_covered = |counter| selections().any(|it| covers(it, counter));
+        let is_held_in_windows = |counter| {
+            selections().any(|it| it.recurs(run) && it.is_steady(counter) && covers(it, counter))
+        };
+        let has_loop = selections().any(|it| it.recurs(run));
+        // Only the whole can catch one more in a quiet occurrence, and that fixes the run's length.
+        let pins_length = GUARDED.into_iter().any(|counter| {
+            wholes.iter().any(|whole| whole.count(counter) > 0)
+                && is_covered(counter)
+                && !is_held_in_windows(counter)
+        });
         let limits = self.limits(heading, &wholes, |counter, min, max| {
             // Several files may be ranks or runs of their own, so their sum has no least number of launches.
             let min = if is_rank || run.ranks.is_empty() {
@@ -194,24 +228,25 @@ impl Writer<'_> {
             } else {
                 min.min(1)
             };
-            let is_covered = || {
-                let mut selections = windows.iter().map(|(selection, _)| selection);
-                selections.any(|it| {
-                    wholes
-                        .iter()
-                        .all(|&whole| it.covers(whole, is_rank, counter))
-                })
-            };
             match counter {
                 _ if windows.is_empty() || max == 0 => Bound::Within { min, max },
-                Counter::Launches if min > 0 => Bound::AtLeast(if is_covered() { min } else { 1 }),
-                _ if !is_covered() => {
+                Counter::Launches if min > 0 => {
+                    let is_fixed = is_covered(counter) && (pins_length || !has_loop);
+                    Bound::AtLeast(if is_fixed { min } else { 1 })
+                }
+                _ if !is_covered(counter) => {
                     Bound::LeftOut("they include warm-up or work outside the windows")
                 }
-                _ if GUARDED.contains(&counter) => Bound::Within { min, max },
-                _ => Bound::InWindows,
+                _ if !GUARDED.contains(&counter) => Bound::InWindows,
+                _ if is_held_in_windows(counter) => {
+                    Bound::LeftOut("they grow with the number of steps, whose sections limit them")
+                }
+                _ => Bound::Within { min, max },
             }
         });
+        if limits.is_some() && (windows.is_empty() || (has_loop && pins_length)) {
+            self.warn(heading, SAME_LENGTH.into());
+        }
         self.windows = windows;
         Some(format!("# {comment}.\n{heading}\n{}", limits?))
     }
@@ -301,6 +336,12 @@ impl Writer<'_> {
 
     /// All sections and the warnings, if there is any section.
     fn finish(mut self) -> Option<(String, Vec<String>)> {
+        let selections = || self.windows.iter().map(|(selection, _)| selection);
+        let around_loops = selections()
+            .filter(|outer| selections().any(|inner| outer.surrounds_loop(inner, self.run)));
+        for heading in Vec::from_iter(around_loops.map(|outer| heading_of(&outer.pattern))) {
+            self.warn(&heading, SAME_LENGTH.into());
+        }
         let mut sections = Vec::from_iter(
             [false, true]
                 .into_iter()
