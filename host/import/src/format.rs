@@ -126,6 +126,12 @@ impl Unrecognised {
             [b'7', b'z', 0xbc, 0xaf, ..] => "7z",
             [b'R', b'a', b'r', b'!', 0x1a, ..] => "rar",
             [0x04, 0x22, 0x4d, 0x18, ..] => "lz4",
+            [0x5d, 0, 0, ..] => "lzma",
+            [b'L', b'Z', b'I', b'P', ..] => "lzip",
+            [0x89, b'L', b'Z', b'O', ..] => "lzop",
+            [0x1f, 0x9d, ..] => "compress",
+            [0x78, 0x01 | 0x9c | 0xda, ..] => "zlib",
+            [0xff, 6, 0, 0, b's', b'N', b'a', b'P', ..] => "snappy",
             _ if head.get(257..262) == Some(b"ustar") => "tar",
             _ => return Self::Other,
         })

@@ -118,6 +118,7 @@ fn a_saved_report_is_refused_at_a_stated_limit() {
 #[test]
 fn a_nested_trace_or_another_profilers_is_refused_even_in_a_folder() {
     let good = trace(&two_steps());
+    let renamed = good.replace("traceEvents", "events");
     let process = |name| {
         format!(
             r#"{{"traceEvents": [{{}}, {{"ph": "M", "name": "process_name", "args": {{"name": "{name}"}}}}]}}"#
@@ -130,6 +131,9 @@ fn a_nested_trace_or_another_profilers_is_refused_even_in_a_folder() {
             "nested",
         ),
         (format!(r#"{{"ranks": [{good}]}}"#), "nested"),
+        (format!(r#"{{"traceEvents": [{renamed}]}}"#), "nested"),
+        (renamed, "nested"),
+        ("]\0\0\x01\0".into(), "packed with lzma"),
         (process("/device:GPU:0"), "TensorFlow"),
         (process("CPU HIP API"), "rocprof"),
         (

@@ -25,7 +25,8 @@ const LOSS_MESSAGES: [&str; 3] = [
     "] Dropped ",
 ];
 
-const NESTED: &str = "a whole trace is nested before this place; give each trace a file of its own";
+const NESTED: &str = "a trace or its events are nested before this place, where no `traceEvents` of \
+    the file holds them directly; give each trace a file of its own";
 
 #[derive(Deserialize)]
 struct Device {
@@ -116,11 +117,18 @@ fn read_member(key: &str, scanner: &mut Scanner<impl Read>, records: &mut Record
     Ok(())
 }
 
-/// Whether a JSON value has a key `traceEvents` at any depth.
+/// Whether a JSON value has, at any depth, a key `traceEvents` or an event's phase and time.
 fn holds_trace(value: &[u8]) -> bool {
-    const KEY: &[u8] = b"\"traceEvents\"";
-    memchr::memmem::find_iter(value, KEY)
-        .any(|at| value[at + KEY.len()..].trim_ascii_start().starts_with(b":"))
+    // The text that follows each occurrence of a key.
+    let members = |key: &'static str| {
+        memchr::memmem::find_iter(value, key).filter_map(move |at| {
+            let rest = value[at + key.len()..].trim_ascii_start();
+            Some(rest.strip_prefix(b":")?.trim_ascii_start())
+        })
+    };
+    members("\"traceEvents\"").next().is_some()
+        || (members("\"ph\"").any(|phase| matches!(phase, [b'"', _, b'"', ..]))
+            && members("\"ts\"").next().is_some())
 }
 
 fn read_events(scanner: &mut Scanner<impl Read>, records: &mut Records) -> Result<()> {
