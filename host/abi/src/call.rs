@@ -180,7 +180,7 @@ impl Call {
             UpdateNode(..) | EnableNode(..) | DestroyExec(_) => Class::Other,
             Memset(..) => Class::Memset,
             Synchronize => Class::Sync,
-            Query(_) => Class::Query,
+            Query(_) | ElapsedTime(_) => Class::Query,
             Alloc(_, Kind::Managed, _) => Class::ManagedAlloc,
             Alloc(..) | CreateMemory(..) => Class::Alloc,
             Pin(_) => Class::HostAlloc,
@@ -202,9 +202,7 @@ impl Call {
                 Class::Other
             }
             AttachContext(_) | CreateStream | BeginCapture | GetFunction(..) => Class::Other,
-            ElapsedTime(_) | GetKernelFunction(..) | GetVariable(_) | GetManagedVariable => {
-                Class::Other
-            }
+            GetKernelFunction(..) | GetVariable(_) | GetManagedVariable => Class::Other,
             GetDevicePointer(..) | GetPointerAttribute(_) | CreatePool(_) => Class::Other,
             SelectPool(..) | Import | BindTexture(_) | CreateTexture(_) => Class::Other,
         }

@@ -210,3 +210,46 @@ fn allocations_count_with_the_sizes_that_their_calls_give() {
         );
     }
 }
+
+#[test]
+fn a_call_or_a_record_that_contradicts_itself_does_not_pass() {
+    let between_pinned = "Memcpy DtoD (Pinned -> Pinned)";
+    for (api, kind, record, limit, status) in [
+        ("hipMemcpyDtoD", 2, LOCAL, "dtoh_calls = 0", FAIL),
+        ("hipMemcpyHtoD", 2, UPLOAD, "dtoh_calls = 0", INCONCLUSIVE),
+        ("hipMemcpyHtoD", 1, UPLOAD, "dtoh_calls = 0", PASS),
+        (
+            "cudaMemcpyAsync",
+            4,
+            between_pinned,
+            "syncs = 0",
+            INCONCLUSIVE,
+        ),
+        (
+            "cudaMemcpyAsync",
+            4,
+            "Memcpy HtoH (Device -> Pinned)",
+            "dtoh_calls = 0",
+            INCONCLUSIVE,
+        ),
+        (
+            "cudaMemcpyAsync",
+            4,
+            "Memcpy DtoD (Unknown -> Pinned)",
+            "dtoh_calls = 0",
+            FAIL,
+        ),
+    ] {
+        let events = [asking(api, json!({"kind": kind})), copy(record, 10, 20)];
+        Desk::with(trace(&events)).assert_statuses("total", &[(limit, status)]);
+    }
+}
+
+#[test]
+fn a_blocking_fill_that_ran_as_a_kernel_may_have_waited() {
+    for (api, status) in [("hipMemset", INCONCLUSIVE), ("hipMemsetAsync", PASS)] {
+        let fill = with(kernel(10, 20), "name", "__amd_rocclr_fillBufferAligned");
+        Desk::with(trace(&[call(api, 10), fill]))
+            .assert_statuses("total", &[("syncs = 0", status)]);
+    }
+}

@@ -253,3 +253,10 @@ fn a_hundred_queries_in_a_row_are_one_wait_of_the_window_that_holds_them() {
         assert_eq!(report["windows"][0]["totals"]["syncs"], syncs, "{count}");
     }
 }
+
+#[test]
+fn reading_many_times_of_events_is_no_poll() {
+    let mut events = vec![launch(1), kernel(1, 5)];
+    events.extend((10..200).map(|start| call("cudaEventElapsedTime", start)));
+    assert_eq!(Desk::with(trace(&events)).report()["totals"]["syncs"], 0);
+}

@@ -216,7 +216,9 @@ fn a_record_of_a_batch_counts_each_of_its_copies() {
 fn queries_until_the_work_is_done_are_one_wait() {
     for (results, syncs) in [
         (&[600, 600, 0][..], 1),
-        (&[600, 0, 600, 0], 2),
+        (&[600, 600, 0, 600, 600, 0], 2),
+        // These may be about two events.
+        (&[600, 0], 0),
         (&[0, 0, 0], 0),
         (&[0, 600], 0),
     ] {
@@ -233,6 +235,48 @@ fn queries_until_the_work_is_done_are_one_wait() {
             "{results:?}"
         );
     }
+}
+
+#[test]
+fn a_poll_counts_whatever_else_its_loop_asks() {
+    let (stream, event, elapsed) = (6, 7, 8);
+    for (body, rounds, syncs) in [
+        (&[(stream, 600), (event, 0)][..], 150, 1),
+        (&[(event, 600), (event, 0)], 150, 1),
+        (&[(event, 600), (event, 0)], 99, 0),
+        (
+            &[(stream, 600), (event, 0), (stream, 600), (stream, 0)],
+            1,
+            1,
+        ),
+        (&[(elapsed, 600)], 150, 1),
+        (&[(elapsed, 0)], 150, 0),
+    ] {
+        let rows = body.repeat(rounds).into_iter().zip(10..).map(|((name, result), id)| {
+            format!("; INSERT INTO CUPTI_ACTIVITY_KIND_RUNTIME VALUES (130, 130, {{7}} + 1, {id}, {name}, {result})")
+        });
+        let desk = export(&format!(
+            "INSERT INTO StringIds VALUES (6, 'cudaStreamQuery'), (7, 'cudaEventQuery'), (8, 'cudaEventElapsedTime'){}",
+            String::from_iter(rows)
+        ));
+        assert_eq!(
+            desk.report()["windows"][0]["totals"]["syncs"],
+            syncs,
+            "{body:?}"
+        );
+    }
+}
+
+#[test]
+fn an_allocation_within_the_recording_is_not_from_before_it() {
+    export(
+        "UPDATE CUPTI_ACTIVITY_KIND_RUNTIME SET correlationId = 9;
+         UPDATE CUPTI_ACTIVITY_KIND_KERNEL SET correlationId = 9;
+         UPDATE CUPTI_ACTIVITY_KIND_MEMCPY SET correlationId = 9;
+         CREATE TABLE CUDA_GPU_MEMORY_USAGE_EVENTS (start, bytes, correlationId, globalPid, address, memKind, memoryOperationType);
+         INSERT INTO CUDA_GPU_MEMORY_USAGE_EVENTS VALUES (150, 1000, 3, {7}, 4096, 2, 0)",
+    )
+    .assert_statuses("window.step", &[("retained_bytes = 0", INCONCLUSIVE)]);
 }
 
 #[test]

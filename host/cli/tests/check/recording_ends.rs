@@ -45,6 +45,23 @@ fn operators_that_outlast_the_cuda_records_show_a_full_buffer() {
             INCONCLUSIVE,
         ),
         (vec![operator("aten::item", 230), closing()], PASS),
+        (vec![operator("aten::mm", 230), closing()], INCONCLUSIVE),
+        // The first `item` read a tensor of the host.
+        (
+            vec![operator("aten::item", 130), operator("aten::item", 230)],
+            INCONCLUSIVE,
+        ),
+        (
+            vec![operator("aten::item", 103), operator("aten::item", 230)],
+            INCONCLUSIVE,
+        ),
+        (
+            vec![
+                operator("aten::item", 230),
+                on_thread(call("cudaPointerGetAttributes", 300)),
+            ],
+            INCONCLUSIVE,
+        ),
         (vec![operator("aten::view", 230)], PASS),
         // It ran on the CPU before, too.
         (vec![operator("aten::add", 230)], PASS),
@@ -84,7 +101,7 @@ fn a_call_that_still_waited_at_the_end_is_a_gap_where_it_may_have_begun() {
 
 #[test]
 fn work_from_before_the_recording_is_in_the_total_and_in_no_window() {
-    let early = [kernel(7, 105), copy(DOWNLOAD, 8, 205)];
+    let early = [kernel(7, 105), copy(DOWNLOAD, 8, 109)];
     let desk = two_windows(&early);
     let clean = "syncs = 0\ndtoh_calls = 0\nlaunches = 1\nlaunch_calls = 1";
     desk.assert_statuses("window.\"*\"", &[(clean, PASS)]);
@@ -102,4 +119,52 @@ fn work_from_before_the_recording_is_in_the_total_and_in_no_window() {
     let late = two_windows(&[&early[..], &[operator("aten::mm", 101)]].concat());
     late.assert_statuses("window.first", &[("launches = 1", INCONCLUSIVE)]);
     late.assert_statuses("window.second", &[(clean, PASS)]);
+}
+
+#[test]
+fn work_on_the_cpu_after_the_last_call_leaves_the_steps_their_verdicts() {
+    two_windows(&[operator("aten::sum", 260)])
+        .assert_statuses("window.second", &[("dtoh_calls = 0", PASS)]);
+    let after_results = [
+        call("cudaStreamSynchronize", 225),
+        operator("aten::mm", 230),
+        call("cudaDeviceSynchronize", 300),
+    ];
+    two_windows(&after_results).assert_statuses("total", &[("dtoh_calls = 0", PASS)]);
+}
+
+#[test]
+fn a_low_id_alone_does_not_put_work_before_the_recording() {
+    let pageable = "Memcpy DtoH (Device -> Pageable)";
+    let on_stream = |event| with(event, "tid", 20);
+    for (more, status) in [
+        (vec![copy(pageable, 8, 105)], INCONCLUSIVE),
+        (vec![copy(pageable, 8, 50)], PASS),
+        // It ran after later work of its stream or, where that has none, of any stream.
+        (vec![copy(DOWNLOAD, 8, 205)], INCONCLUSIVE),
+        (vec![on_stream(copy(DOWNLOAD, 8, 205))], INCONCLUSIVE),
+        (
+            vec![
+                on_stream(copy(DOWNLOAD, 8, 205)),
+                launch(215),
+                on_stream(kernel(215, 225)),
+            ],
+            PASS,
+        ),
+    ] {
+        two_windows(&more).assert_statuses("window.first", &[("dtoh_calls = 0", status)]);
+    }
+    let no_launch_calls = [
+        kernel(1, 10),
+        copy(DOWNLOAD, 2, 20),
+        kernel(3, 30),
+        call("cudaDeviceSynchronize", 40),
+    ];
+    Desk::with(trace(&no_launch_calls)).assert_statuses(
+        "total",
+        &[
+            ("round_trips = 0", INCONCLUSIVE),
+            ("launch_calls = 0", INCONCLUSIVE),
+        ],
+    );
 }

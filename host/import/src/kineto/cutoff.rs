@@ -17,6 +17,10 @@ const INERT_OPERATORS: &str = "_reshape_alias _unsafe_view alias as_strided as_s
     new_empty permute record_stream reshape resolve_conj resolve_neg result_type select set_ slice split \
     split_with_sizes squeeze t to transpose unbind unflatten unsqueeze view view_as";
 
+/// Operators of `aten` that read or move a tensor. Programs give them tensors of the host and of the
+/// device alike, so one that made no call says nothing of the next.
+const TRANSFER_OPERATORS: &str = "_local_scalar_dense _to_copy copy_ equal is_nonzero item nonzero";
+
 /// When calls began.
 struct Calls {
     /// Those that launch or copy, in order.
@@ -25,12 +29,17 @@ struct Calls {
     /// The first and the last of each process. A watchdog's queries are left out: it has a buffer of
     /// its own, which may outlast the others.
     of_process: HashMap<u64, Interval>,
+    /// The processes whose last call is the closing wait.
+    closed: HashSet<u64>,
+    /// The call before that on its thread, unless it is a wait too, which work on the CPU often follows.
+    before_closing: HashMap<Thread, i64>,
 }
 
 impl Calls {
     fn of(profile: &Profile) -> Self {
         let (mut issuing, mut classes) = (Vec::new(), HashMap::new());
-        let (mut last_of_thread, mut of_process) = (HashMap::new(), HashMap::new());
+        let (mut last_of_thread, mut of_process) = (HashMap::new(), HashMap::<_, Interval>::new());
+        let mut last_two = HashMap::<_, [Option<(i64, Name)>; 2]>::new();
         for call in &profile.calls {
             let Some(Interval { start, .. }) = call.time else {
                 continue;
@@ -51,6 +60,19 @@ impl Calls {
                     .entry(call.thread.process)
                     .or_insert(Interval { start, end: start });
                 (span.start, span.end) = (span.start.min(start), span.end.max(start));
+                let [before, last] = last_two.entry(call.thread).or_default();
+                let this = Some((start, call.name));
+                (*before, *last) = (this.min(*last).max(*before), this.max(*last));
+            }
+        }
+        let (mut closed, mut before_closing) = (HashSet::new(), HashMap::new());
+        for (thread, [before, last]) in last_two {
+            if last.is_some_and(|(start, name)| {
+                start == of_process[&thread.process].end && is_device_wait(profile.names.text(name))
+            }) {
+                closed.insert(thread.process);
+                let before = before.filter(|(_, name)| classes[name] != Class::Sync);
+                before_closing.extend(before.map(|(start, _)| (thread, start)));
             }
         }
         issuing.sort_unstable();
@@ -58,6 +80,8 @@ impl Calls {
             issuing,
             last_of_thread,
             of_process,
+            closed,
+            before_closing,
         }
     }
 
@@ -73,22 +97,28 @@ impl Calls {
     fn place(&self, scope: &Scope) -> Option<Place> {
         let process = self.of_process.get(&scope.thread.process)?;
         let last = self.last_of_thread.get(&scope.thread).copied();
+        let before_closing = self.before_closing.get(&scope.thread);
         Some(match last {
             _ if scope.time.end < process.start => Place::BeforeProcess(process.start),
             _ if scope.time.start > process.end => {
                 Place::AfterProcess(last.map_or(process.end, |last| last.min(process.end)))
             }
             Some(last) if scope.time.start > last => Place::AfterThread(last),
+            _ if before_closing.is_some_and(|&call| scope.time.start > call) => {
+                Place::BeforeClosing
+            }
             _ => Place::Among,
         })
     }
 }
 
-/// Each has the time of the nearest call.
+/// A time is that of the nearest call.
 #[derive(Clone, Copy, PartialEq)]
 enum Place {
     BeforeProcess(i64),
     Among,
+    /// Only the closing wait follows on its thread.
+    BeforeClosing,
     AfterThread(i64),
     AfterProcess(i64),
 }
@@ -142,8 +172,9 @@ fn scopes(profile: &Profile) -> impl Iterator<Item = (&Scope, bool)> {
     operators.chain(profile.ranges.iter().map(|scope| (scope, false)))
 }
 
-/// Calls `found` with each scope after the last call that should have made one, and the time of that
-/// last call. If such a scope lies before the first call, it returns the time of that.
+/// Calls `found` with each scope after the last call that should have made one, and the time from which
+/// calls are missing: that of the last call or, if the scope may have run on the CPU, its own. If such
+/// a scope lies before the first call, it returns the time of that call.
 fn scopes_without_calls(
     profile: &Profile,
     calls: &Calls,
@@ -157,7 +188,7 @@ fn scopes_without_calls(
         if let Some(place) = calls.place(scope).filter(|&place| place != Place::Among)
             && !*inert
                 .entry(scope.name)
-                .or_insert_with(|| is_inert(names.text(scope.name)))
+                .or_insert_with(|| is_among(INERT_OPERATORS, names.text(scope.name)))
         {
             habits.insert(kind(names, scope.name), None);
             outside.push((scope, is_operator, place));
@@ -184,16 +215,30 @@ fn scopes_without_calls(
     let mut recorded_since = None;
     for (scope, is_operator, place) in outside {
         let is_aten = names.text(scope.name).starts_with("aten::");
-        match (place, habits[kind(names, scope.name)]) {
+        let is_closed = calls.closed.contains(&scope.thread.process);
+        let habit = match habits[kind(names, scope.name)] {
+            None | Some(Issues::Never) if is_among(TRANSFER_OPERATORS, names.text(scope.name)) => {
+                Some(Issues::Sometimes)
+            }
+            habit => habit,
+        };
+        match (place, habit) {
             (Place::BeforeProcess(first), Some(Issues::Always)) if is_aten => {
                 recorded_since = recorded_since.max(Some(first));
             }
             (Place::AfterThread(last), Some(Issues::Always)) if is_aten => found(scope, last),
             (Place::AfterProcess(last), Some(Issues::Always)) => found(scope, last),
+            (Place::BeforeClosing, Some(Issues::Always)) if is_aten => {
+                found(scope, scope.time.start)
+            }
             // It made no call before the first one either.
             (_, None) if seen_first.contains(&scope.name) => {}
-            (Place::AfterProcess(last), None | Some(Issues::Sometimes)) if is_operator => {
-                found(scope, last)
+            (Place::AfterProcess(_), None | Some(Issues::Sometimes)) if is_operator => {
+                found(scope, scope.time.start)
+            }
+            // Each thread has buffers of its own, so another's may have had room for longer.
+            (Place::AfterThread(_), None | Some(Issues::Sometimes)) if is_aten && !is_closed => {
+                found(scope, scope.time.start)
             }
             _ => {}
         }
@@ -221,7 +266,7 @@ fn unfinished_scopes(profile: &Profile, calls: &Calls, mut found: impl FnMut(&Sc
     // The thread that stops the profiler does so inside its open ranges, after a last wait.
     let stops = profile.calls.iter().filter(|call| {
         call.time.map(|time| time.start) == calls.last_of_thread.get(&call.thread).copied()
-            && profile.names.text(call.name).ends_with("DeviceSynchronize")
+            && is_device_wait(profile.names.text(call.name))
     });
     let stopping = HashSet::<_>::from_iter(stops.map(|call| call.thread));
     for (scope, is_operator) in scopes(profile) {
@@ -238,7 +283,11 @@ fn kind(names: &Names, name: Name) -> &str {
         .map_or(text, |_| "ProfilerStep#")
 }
 
-fn is_inert(name: &str) -> bool {
+fn is_device_wait(call: &str) -> bool {
+    call.ends_with("DeviceSynchronize")
+}
+
+fn is_among(operators: &str, name: &str) -> bool {
     let operator = name.strip_prefix("aten::");
-    operator.is_some_and(|operator| INERT_OPERATORS.split(' ').any(|inert| inert == operator))
+    operator.is_some_and(|operator| operators.split(' ').any(|listed| listed == operator))
 }

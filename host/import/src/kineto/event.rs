@@ -66,6 +66,12 @@ impl<'a> Event<'a> {
         }
     }
 
+    /// A device record has its device for a process and its stream for a thread.
+    pub(super) fn stream(&self) -> u32 {
+        let Thread { process, id } = self.thread();
+        (process << 24 ^ id) as u32
+    }
+
     pub(super) fn start(&self) -> Option<i64> {
         decimal(bare(self.ts), MICROS)
     }

@@ -99,6 +99,7 @@ impl Records {
             kind,
             name,
             process: None,
+            stream: event.stream(),
             time,
             correlation: event.correlation(),
         };

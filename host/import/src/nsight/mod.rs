@@ -169,6 +169,7 @@ impl Export {
             let columns = [
                 &["start", "end", "correlationId?", "globalPid?"],
                 own_columns,
+                &["streamId?"],
             ]
             .concat();
             database.rows(&format!("CUPTI_ACTIVITY_KIND_{table}"), &columns, |row| {
@@ -176,6 +177,7 @@ impl Export {
                 self.profile.work.push(Work {
                     kind,
                     name,
+                    stream: row.get::<_, Option<i64>>(columns.len() - 1)?.unwrap_or(0) as u32,
                     time: time(row)?,
                     correlation: correlation(row)?,
                     process: process(row)?,
@@ -224,6 +226,7 @@ impl Export {
             self.profile.work.push(Work {
                 kind,
                 name,
+                stream: 0,
                 time: Interval::new(row.get(0)?, row.get(0)?),
                 correlation: correlation(row)?,
                 process: process(row)?,

@@ -14,7 +14,7 @@ use super::correlate::{Correlated, Step, correlate};
 use super::migrations::{Migration, WindowMigrations};
 use super::origin::sites;
 use super::uncorrelated::UncorrelatedIndex;
-use super::{Cutoff, Interval, Profile, Scope, WorkKind};
+use super::{Cutoff, Interval, Profile, Scope};
 
 /// Each step is counted once for every range around it. Past the first million, they may have this
 /// many on average.
@@ -66,12 +66,7 @@ pub(crate) fn report(
 
     // Some calls are never recorded, and show only through their device records.
     let is_device_unrecorded = total.tally.gaps().contains(Gap::LostRecords)
-        && profile.work.iter().all(|work| {
-            matches!(
-                work.kind,
-                WorkKind::Wait | WorkKind::Allocation(_) | WorkKind::Deallocation(_)
-            )
-        });
+        && !profile.work.iter().any(|work| work.kind.is_on_device());
     let unrecorded = is_device_unrecorded.then_some("the trace has no device record at all");
     let shared_gaps = [
         (
@@ -260,9 +255,12 @@ fn record(window: &mut Accumulator, steps: &[Step], profile: &Profile, sites: &[
             Action::Gap(gap, counters) => (&[], &[], &[(gap, counters, name)]),
             Action::Query { streak, ends_poll } => {
                 window.record_query(streak);
+                if streak == 0 && !ends_poll {
+                    continue;
+                }
                 let spin = spins.entry(profile.calls[step.call].thread).or_insert(0);
                 let before = std::mem::replace(spin, streak.min(*spin + 1));
-                // With no results to go by, only its length tells a loop from unrelated queries.
+                // Unless its results show its end, only its length tells a loop from unrelated queries.
                 if *spin != SPIN_QUERIES && !(ends_poll && (1..SPIN_QUERIES).contains(&before)) {
                     continue;
                 }

@@ -37,7 +37,7 @@ pub(super) enum Action {
     Query {
         /// How many in a row its thread has now found unfinished.
         streak: u64,
-        /// Whether it found done what the query before it had found unfinished.
+        /// Whether it found done what the queries before it had found unfinished.
         ends_poll: bool,
     },
     /// A prefetch or advice, which may migrate managed memory at any later time.
@@ -126,15 +126,19 @@ impl<'a> Translator<'a> {
             _ => None,
         });
         let recorded_bytes = recorded_bytes.fold(0, u64::saturating_add);
+        let [direction, contrary] = match class {
+            Class::Copy {
+                direction: named, ..
+            } => reconcile(named, direction),
+            _ => [None; 2],
+        };
+        if contrary.is_some() {
+            add(opaque(copy_counters(contrary)), call.name, call.time);
+        }
         let mut issuer = Issuer {
             class: Some(class),
             name: self.profile.names.text(call.name),
-            direction: match class {
-                Class::Copy {
-                    direction: named, ..
-                } => named.or(direction),
-                _ => None,
-            },
+            direction,
             unrecorded_bytes: bytes.map(|bytes| bytes.saturating_sub(recorded_bytes)),
             // The driver does some copies and fills with a kernel of its own.
             has_launched: matches!(
@@ -161,6 +165,8 @@ impl<'a> Translator<'a> {
         };
         let op = match class {
             Class::Sync => Op::Sync,
+            // With no result to show otherwise, it reads a time that is known.
+            Class::Query if call.failed.is_none() && issuer.name.contains("ElapsedTime") => return,
             Class::Query => {
                 return add(Action::Query {
                     streak: 0,
@@ -196,9 +202,12 @@ impl<'a> Translator<'a> {
             Class::Free { blocking } => Op::Free { blocking },
             Class::Load => Op::Load,
             Class::Opaque(counters) => return add(opaque(counters)),
+            // ROCm fills with a kernel, whose record does not say what memory it wrote.
+            Class::Memset if !has(|kind| matches!(kind, WorkKind::Memset(_))) => {
+                return memset(Memory::Unknown, &issuer, &mut add);
+            }
             _ if !own.is_empty() => return,
             Class::GraphLaunch => lost(GRAPH_NODES),
-            Class::Memset => return memset(Memory::Unknown, &issuer, &mut add),
             _ => return add(opaque(HOST_ONLY)),
         };
         add(Action::Op(op));
@@ -276,17 +285,7 @@ impl<'a> Translator<'a> {
             Some(more) => Some(bytes.unwrap_or(0).saturating_add(std::mem::take(more))),
             None => bytes,
         };
-        let directions = match (recorded, issuer.direction) {
-            // The device can address pinned memory, so either side may call a transfer local.
-            (Some(DeviceToDevice), Some(crossing @ (HostToDevice | DeviceToHost)))
-            | (Some(crossing @ (HostToDevice | DeviceToHost)), Some(DeviceToDevice)) => {
-                [Some(crossing), None]
-            }
-            // One between host buffers only waits, so it comes last.
-            (Some(HostToHost), asked) => [asked.filter(|&asked| asked != HostToHost), recorded],
-            (_, asked) => [recorded, asked.filter(|_| asked != recorded)],
-        };
-        for direction in directions.into_iter().flatten() {
+        for direction in reconcile(recorded, issuer.direction).into_iter().flatten() {
             if direction == HostToHost && issuer.has_waited {
                 continue;
             }
@@ -326,6 +325,22 @@ impl<'a> Translator<'a> {
                 _ => CounterSet::HOST_TRANSFERS.union(SYNCS),
             }));
         }
+    }
+}
+
+/// The directions to count for a copy that is described in two ways, the costlier first.
+fn reconcile(one: Option<Direction>, other: Option<Direction>) -> [Option<Direction>; 2] {
+    use Direction::*;
+    match (one, other) {
+        _ if one == other || one.is_none() => [other, None],
+        // The device can address pinned memory, so either side may call a transfer local.
+        (Some(DeviceToDevice), Some(crossing @ (HostToDevice | DeviceToHost)))
+        | (Some(crossing @ (HostToDevice | DeviceToHost)), Some(DeviceToDevice)) => {
+            [Some(crossing), None]
+        }
+        // One between host buffers only waits, so it comes last.
+        (Some(HostToHost), Some(_)) => [other, one],
+        _ => [one, other],
     }
 }
 

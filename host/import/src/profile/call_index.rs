@@ -61,7 +61,7 @@ impl CallIndex {
         }
     }
 
-    /// Whether `work` was issued before every recorded call. A process numbers its calls in order.
+    /// Whether the id of `work` is below that of every recorded call. A process numbers its calls in order.
     pub(super) fn precedes_calls(&self, work: &Work) -> bool {
         let first = match work.process {
             Some(process) => self.first_ids.get(&process).copied(),

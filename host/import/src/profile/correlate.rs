@@ -6,6 +6,7 @@ use std::collections::HashMap;
 use gpu_ledger_abi::{Class, class_of};
 
 use super::actions::{Action, Translator};
+use super::backlog::Backlog;
 use super::call_index::CallIndex;
 use super::migrations::Migration;
 use super::uncorrelated::UncorrelatedRecord;
@@ -59,6 +60,7 @@ pub(super) fn correlate(profile: &Profile) -> Correlated {
         )
     };
     let skew = issued.iter().filter_map(lead).fold(0, i64::max);
+    let backlog = Backlog::new(profile, issued.iter().map(|&(_, work)| work));
     let translator = Translator::new(profile);
     let mut found = Correlated::default();
     for (_, work) in unmatched {
@@ -67,7 +69,7 @@ pub(super) fn correlate(profile: &Profile) -> Correlated {
             continue;
         }
         let mut latest = Some((work.time).map_or(i64::MAX, |time| time.start.saturating_add(skew)));
-        if index.precedes_calls(work) {
+        if index.precedes_calls(work) && backlog.may_hold(work) {
             found.early_records += 1;
             latest = latest.min(
                 profile
@@ -142,8 +144,17 @@ pub(super) fn correlate(profile: &Profile) -> Correlated {
     found
 }
 
-/// Counts each thread's queries in a row. An operation, or a query that succeeds, ends the run. A
-/// thread that neither issues work nor opens a range is a watchdog, and not the hot path spinning.
+/// A thread's unfinished queries since its last operation or poll.
+#[derive(Default)]
+struct Streak {
+    length: u64,
+    /// For each call, those since it last succeeded.
+    by_call: HashMap<Name, u64>,
+}
+
+/// Counts each thread's queries in a row. An operation or the end of a poll ends the run, and any
+/// other success does not, since a loop may ask about several things. A thread that neither issues
+/// work nor opens a range is a watchdog, and not the hot path spinning.
 fn number_queries(steps: &mut [Step], profile: &Profile) {
     if !steps
         .iter()
@@ -153,10 +164,9 @@ fn number_queries(steps: &mut [Step], profile: &Profile) {
     }
     let issuers = steps.iter().filter(|step| step.action.op().is_some());
     let issuers = issuers.map(|step| profile.calls[step.call].thread);
-    // For each thread, its unfinished queries in a row, and the name of the last.
     let mut streaks = HashMap::new();
     for thread in issuers.chain(profile.ranges.iter().map(|range| range.thread)) {
-        streaks.insert(thread, (0, None));
+        streaks.entry(thread).or_insert_with(Streak::default);
     }
     for step in steps {
         let call = &profile.calls[step.call];
@@ -165,14 +175,18 @@ fn number_queries(steps: &mut [Step], profile: &Profile) {
         };
         match &mut step.action {
             Action::Query { ends_poll, .. } if call.failed == Some(false) => {
-                *ends_poll = state.1 == Some(call.name);
-                *state = (0, None);
+                // No handle is recorded, so a single pair may be about two events.
+                *ends_poll = state.by_call.remove(&call.name) >= Some(2);
+                if *ends_poll {
+                    *state = Streak::default();
+                }
             }
             Action::Query { streak, .. } => {
-                *state = (state.0 + 1, Some(call.name));
-                *streak = state.0;
+                *state.by_call.entry(call.name).or_default() += 1;
+                state.length += 1;
+                *streak = state.length;
             }
-            action if action.op().is_some() => *state = (0, None),
+            action if action.op().is_some() => *state = Streak::default(),
             _ => {}
         }
     }

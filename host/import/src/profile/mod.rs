@@ -6,6 +6,7 @@
 pub(crate) mod account;
 mod actions;
 pub(crate) mod api;
+mod backlog;
 mod call_index;
 mod correlate;
 mod migrations;
@@ -91,6 +92,8 @@ pub(super) struct Work {
     pub(super) name: Name,
     /// PyTorch traces do not record it.
     pub(super) process: Option<u64>,
+    /// Tells the streams of its process apart; 0 if none was recorded.
+    pub(super) stream: u32,
     pub(super) time: Option<Interval>,
     pub(super) correlation: Option<u64>,
 }
@@ -123,6 +126,14 @@ pub(super) struct Block {
 }
 
 impl WorkKind {
+    /// Whether the device runs it.
+    fn is_on_device(self) -> bool {
+        !matches!(
+            self,
+            Self::Wait | Self::Allocation(_) | Self::Deallocation(_)
+        )
+    }
+
     /// A copy that was recorded as going in `direction`, from and to these kinds of memory.
     pub(super) fn copy(
         direction: Option<Direction>,
@@ -132,13 +143,15 @@ impl WorkKind {
     ) -> Self {
         use Direction::*;
         use Memory::*;
-        // The device can address pinned memory, so a copy "on the device" may cross to the host.
         let direction = match (direction, ends) {
-            (Some(DeviceToDevice), [Pinned | Pageable, Device]) => Some(HostToDevice),
-            (Some(DeviceToDevice), [Device, Pinned | Pageable]) => Some(DeviceToHost),
             // The record contradicts itself.
             (Some(HostToDevice), [Device, Pinned | Pageable])
-            | (Some(DeviceToHost), [Pinned | Pageable, Device]) => None,
+            | (Some(DeviceToHost), [Pinned | Pageable, Device])
+            | (Some(DeviceToDevice), [Pinned | Pageable, Pinned | Pageable])
+            | (Some(HostToHost), [Device, _] | [_, Device]) => None,
+            // The device can address pinned memory, so a copy "on the device" may cross to the host.
+            (Some(DeviceToDevice), [Pinned | Pageable, _]) => Some(HostToDevice),
+            (Some(DeviceToDevice), [_, Pinned | Pageable]) => Some(DeviceToHost),
             _ => direction,
         };
         let host = match ends[usize::from(direction == Some(DeviceToHost))] {
