@@ -72,6 +72,25 @@ fn a_violation_names_its_line() {
 }
 
 #[test]
+fn a_download_in_a_graph_names_the_line_that_captured_it() {
+    let outcome = after_good("push step replay pop").finish();
+    outcome.expect_line(
+        "scripted.c",
+        include_str!("clients/scripted.c"),
+        "cuMemcpyDtoHAsync_v2(pinned",
+    );
+    assert_eq!(
+        [outcome.total("launches"), outcome.total("dtoh_calls")],
+        [2, 1]
+    );
+    assert!(
+        !outcome.stderr.contains("other kernels"),
+        "{}",
+        outcome.stderr
+    );
+}
+
+#[test]
 fn a_good_run_passes_with_its_own_output_and_leaves_nothing_behind() {
     let mut run = after_good("print");
     let mut child = run.spawn();

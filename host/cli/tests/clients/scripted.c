@@ -30,6 +30,11 @@ int cuMemcpyHtoD_v2(uint64_t, const void *, size_t);
 int cuMemcpyDtoH_v2(void *, uint64_t, size_t);
 int cuLaunchKernel(void *, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,
                    void *, void **, void **);
+int cuMemcpyDtoHAsync_v2(void *, uint64_t, size_t, void *);
+int cuStreamBeginCapture_v2(void *, int);
+int cuStreamEndCapture(void *, void **);
+int cuGraphInstantiateWithFlags(void **, void *, unsigned long long);
+int cuGraphLaunch(void *, void *);
 int cuGetProcAddress_v2(const char *, void **, int, uint64_t, int *);
 int cuGetExportTable(const void **, const void *);
 
@@ -82,6 +87,17 @@ static void *download(void *times) {
     for (intptr_t done = 0; done < (intptr_t)times; done++)
         MUST(!cuMemcpyDtoH_v2(copy, values, sizeof copy));
     return NULL;
+}
+
+/* Launches a graph of a kernel and a download. */
+static void replay(void) {
+    void *stream, *graph, *exec, *pinned, *arguments[] = {&values};
+    MUST(!cuStreamCreate(&stream, 1) && !cuMemAllocHost_v2(&pinned, sizeof host));
+    MUST(!cuStreamBeginCapture_v2(stream, 0));
+    MUST(!cuLaunchKernel(kernel, 1, 1, 1, COUNT, 1, 1, 0, stream, arguments, NULL));
+    MUST(!cuMemcpyDtoHAsync_v2(pinned, values, sizeof host, stream));
+    MUST(!cuStreamEndCapture(stream, &graph) && !cuGraphInstantiateWithFlags(&exec, graph, 0));
+    MUST(!cuGraphLaunch(exec, NULL) && !cuCtxSynchronize());
 }
 
 static void look_up(void) {
@@ -166,6 +182,7 @@ int main(int argc, char **argv) {
         }
         ON("launch") launch_on(values);
         ON("launch-on-pinned") { MUST(!cuMemAllocHost_v2(&out, sizeof host)); launch_on((uint64_t)out); }
+        ON("replay") replay();
         ON("fault") launch_on(values + 4);
         ON("free-early") {
             MUST(!cuStreamCreate(&out, 1) && !cuMemsetD32Async(values, 0, COUNT, out));
