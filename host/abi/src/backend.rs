@@ -87,6 +87,10 @@ pub trait Diagnostics: Sync {
     /// stopped its last graph halfway.
     fn take_fault(&self) -> Option<Fault>;
 
+    /// While streams are checked: runs all that is queued in this thread's context, or in `every` one, and
+    /// gives the first fault, even if it is of a copy that nothing waits for.
+    fn check_streams(&self, every: bool) -> Option<Fault>;
+
     /// What the checks have found, in the work that this thread ran, that fails nothing.
     fn take_findings(&self) -> Vec<String>;
 

@@ -248,6 +248,13 @@ fn a_fault_is_explained_and_spoils_the_window_that_launched_it() {
 }
 
 #[test]
+fn a_race_between_fills_that_no_one_waits_for_is_found_at_exit() {
+    let run = |steps| client(steps).env("GPU_LEDGER_SIM", "strict").finish();
+    run("init sync fill-apart 1 fill-apart 2").expect(1, "fail", r#""kind":"race""#);
+    assert_eq!(run("init sync fill-apart 1 sync fill-apart 2").status, 0);
+}
+
+#[test]
 fn the_report_says_which_checks_ran() {
     let run = client("init launch sync").env("GPU_LEDGER_SIM", "races,allow-race=relax");
     assert_eq!(

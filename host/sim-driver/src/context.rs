@@ -6,7 +6,7 @@ use std::ffi::CString;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
 use gpu_ledger_abi::{ArrayShape3d, ContextParameters, Handle, SYNC_MEMOPS, status};
-use gpu_ledger_sim::{Device, Error, Limit, Stream};
+use gpu_ledger_sim::{Check, Device, Error, Limit, Stream};
 
 use crate::attributes::Attributes;
 use crate::callbacks::Callbacks;
@@ -88,6 +88,8 @@ struct Registry {
     newest: Handle,
     primary_references: usize,
     primary_flags: u32,
+    /// While streams are checked, the first fault of a context that has ended.
+    ended_fault: Option<Error>,
 }
 
 fn registry() -> MutexGuard<'static, Registry> {
@@ -96,6 +98,7 @@ fn registry() -> MutexGuard<'static, Registry> {
         newest: PRIMARY,
         primary_references: 0,
         primary_flags: 0,
+        ended_fault: None,
     });
     REGISTRY.lock().unwrap_or_else(PoisonError::into_inner)
 }
@@ -177,7 +180,26 @@ impl Context {
     /// Runs what is still queued, so that kernels print, and each launch has an outcome.
     fn finish(&self) {
         self.without_waiting(Device::finish_all);
+        if let Some(fault) = self.stream_fault() {
+            registry().ended_fault.get_or_insert(fault);
+        }
     }
+
+    /// While streams are checked, runs all that is queued and gives the first fault.
+    fn stream_fault(&self) -> Option<Error> {
+        let can_check = self.device.options().runs(Check::Streams) && !self.callbacks.are_running();
+        can_check.then(|| self.without_waiting(Device::finish_all))?;
+        self.device.fault()
+    }
+}
+
+/// Of the current context, or of `every` one that there has been.
+pub(crate) fn first_stream_fault(every: bool) -> Option<Error> {
+    if !every {
+        return current().ok()?.stream_fault();
+    }
+    let ended = registry().ended_fault.clone();
+    ended.or_else(|| Some(search(Context::stream_fault)?.1))
 }
 
 fn invalid_context(detail: &str) -> Refusal {

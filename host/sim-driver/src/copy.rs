@@ -242,7 +242,7 @@ pub(crate) unsafe fn aligned(copy: Copy2d, stream: Option<Handle>) -> Result {
         Some(End::Device(address) | End::Unified(address)) => address >= HOST_LIMIT,
         _ => false,
     };
-    if context.device.options().strict
+    if context.device.options().runs(Check::Limits)
         && height > 1
         && sides.iter().all(is_on_device)
         && let Some(odd) = (sides.iter()).find(|side| !side.pitch.is_multiple_of(PITCH_ALIGNMENT))
@@ -324,13 +324,13 @@ unsafe fn rows(dst: Side, src: Side, extent: [usize; 3], asked: Option<Handle>) 
         Ok(())
     };
     let wait = || context.wait(|device| device.synchronize_stream(stream));
-    let blocking = asked.is_none();
+    let (blocking, options) = (asked.is_none(), context.device.options());
     let waits = match (&from, &to) {
         _ if blocking && context.has_synchronous_copies() => true,
         (Device | Peer(_), Device | Peer(_)) => false,
         // It waits for earlier work, and may return before its own bytes have arrived. So many
         // programs count on them that only strict mode holds them back.
-        (Pageable, Device) if blocking && context.device.options().strict => {
+        (Pageable, Device) if blocking && (options.strict || options.runs(Check::Streams)) => {
             wait().map(|()| false)?
         }
         (Pageable, Device) => blocking,
@@ -338,7 +338,7 @@ unsafe fn rows(dst: Side, src: Side, extent: [usize; 3], asked: Option<Handle>) 
         _ => blocking,
     };
     // The check of a queued copy's source must not see the writes of a callback that precedes the copy.
-    let checks_source = context.device.options().runs(Check::Streams) && !matches!(from, Device);
+    let checks_source = options.runs(Check::Streams) && !matches!(from, Device);
     match (&from, &to) {
         _ if waits => context.callbacks.join(),
         (Device | Pinned | Managed, Device | Pinned | Managed) if !checks_source => {

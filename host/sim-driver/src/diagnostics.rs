@@ -9,7 +9,7 @@ use std::sync::{Arc, Weak};
 use gpu_ledger_abi::{Defect, Diagnostics, Fault, PendingLaunch, Refuse, Status, status};
 use gpu_ledger_sim::Launched;
 
-use crate::context::Context;
+use crate::context::{self, Context};
 use crate::refusal::{Refusal, Result, fault, refusal, unsupported};
 use crate::{device, findings, stream};
 
@@ -45,6 +45,12 @@ impl Diagnostics for SimulatorDiagnostics {
 
     fn take_fault(&self) -> Option<Fault> {
         FAULT.try_with(Cell::take).ok()?
+    }
+
+    fn check_streams(&self, every: bool) -> Option<Fault> {
+        inside(|| context::first_stream_fault(every))?
+            .as_ref()
+            .map(fault)
     }
 
     fn take_findings(&self) -> Vec<String> {

@@ -225,13 +225,19 @@ impl File {
     /// The file may have been edited, or a relative path may lead to another crate's. So the size
     /// must match where it is known, and the column must start a token.
     fn text(&self, line: u32, column: u32) -> Option<String> {
-        let found = std::fs::metadata(&self.path).ok()?;
+        // Cargo runs a test in its package's folder, which may lie below the one that paths start from.
+        let here = std::env::current_dir().unwrap_or_default();
+        let path = here
+            .ancestors()
+            .map(|folder| folder.join(&self.path))
+            .find(|path| path.exists())?;
+        let found = std::fs::metadata(&path).ok()?;
         let has_size =
             (1..=FILE_BYTES).contains(&found.len()) && [0, found.len()].contains(&self.bytes);
         if !found.is_file() || !has_size {
             return None;
         }
-        let bytes = std::fs::read(&self.path).ok()?;
+        let bytes = std::fs::read(path).ok()?;
         let source = String::from_utf8_lossy(&bytes);
         let text = (source.trim_start_matches('\u{feff}').lines()).nth(line as usize - 1)?;
         if let Some(index) = (column as usize).checked_sub(1) {

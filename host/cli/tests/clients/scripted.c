@@ -188,6 +188,7 @@ int main(int argc, char **argv) {
             MUST(!cuStreamCreate(&out, 1) && !cuMemsetD32Async(values, 0, COUNT, out));
             MUST(!cuMemFreeAsync(values, NULL));
         }
+        ON("fill-apart") MUST(!cuStreamCreate(&out, 1) && !cuMemsetD32Async(values, atoi(*argv++), COUNT, out));
         ON("small-stack") start_with_small_stack();
         ON("exit-while-waiting") exit_while_waiting();
         ON("sync") printf("sync %d\n", cuCtxSynchronize());

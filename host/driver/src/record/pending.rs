@@ -50,8 +50,11 @@ impl PendingLaunches {
         });
     }
 
-    fn run_all(&mut self, on_host_access: OnHostAccess) {
-        if can_run() {
+    fn run_all(&mut self, every_context: bool, on_host_access: OnHostAccess) {
+        let simulator = backend::driver(false)
+            .diagnostics
+            .filter(|simulator| simulator.can_run());
+        if simulator.is_some() {
             // The last first, which mostly runs those before it.
             for Launch { pending, .. } in self.queued.iter().rev() {
                 if pending.outcome().is_none() {
@@ -60,11 +63,15 @@ impl PendingLaunches {
             }
         }
         self.drop_finished(on_host_access);
+        self.first_fault = self
+            .first_fault
+            .take()
+            .or_else(|| simulator?.check_streams(every_context));
     }
 
     /// Runs them all, and notes in the recording of a closed window what they did.
     pub(super) fn finish(&mut self, recording: &mut Recording) {
-        self.run_all(&mut |detail, _| {
+        self.run_all(false, &mut |detail, _| {
             recording.note_gap(Gap::HostMemory, CounterSet::HOST_TRANSFERS, || Some(detail));
         });
         if let Some(Fault { detail, defect }) = self.first_fault.take() {
@@ -160,7 +167,7 @@ pub(crate) fn finish_launches_at_exit() {
             if can_run()
                 && let Ok(mut process) = PROCESS.try_lock()
             {
-                process.launches.run_all(&mut send_host_access);
+                process.launches.run_all(true, &mut send_host_access);
                 process.report();
                 diagnostics::take_findings();
             }

@@ -64,6 +64,10 @@ pub(super) struct Section {
     pub(super) remarks: Vec<Remark>,
 }
 
+fn lines_of(account: &str) -> impl Iterator<Item = String> {
+    account.lines().map(|line| line.trim().to_owned())
+}
+
 /// The defects, which a report leads with. Each line of an account after the first is a detail.
 pub(super) fn defects(report: &Report) -> Option<Section> {
     let (title, severity) = match report.failing_defect() {
@@ -71,7 +75,7 @@ pub(super) fn defects(report: &Report) -> Option<Section> {
         None => ("defects, waived with device_fault", Severity::Note),
     };
     let remarks = Vec::from_iter(report.defects.iter().take(MAX_SECTIONS).map(|defect| {
-        let mut lines = defect.message.lines().map(|line| line.trim().to_owned());
+        let mut lines = lines_of(&defect.message);
         Remark {
             severity,
             text: lines.next().unwrap_or_default(),
@@ -216,7 +220,11 @@ pub(super) fn remarks(window: &WindowReport) -> Vec<Remark> {
             gap.meaning(),
             affected_counters(gap, counters)
         ),
-        details: window.gap_details.get(&gap).cloned().into_iter().collect(),
+        details: window
+            .gap_details
+            .get(&gap)
+            .map(|detail| lines_of(detail).collect())
+            .unwrap_or_default(),
     };
     let mut remarks: Vec<_> = window.caption.iter().cloned().map(note).collect();
     let assessment = window.assessment();
