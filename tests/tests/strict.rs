@@ -14,6 +14,8 @@ use gpu_ledger::{Budget, Counter, Verdict, Window};
 use gpu_ledger_tests::ok;
 use raw::*;
 
+extern "C" fn nothing(_: *mut std::ffi::c_void) {}
+
 #[test]
 fn one_line_turns_on_the_checks_whose_results_reach_the_window() {
     // SAFETY: this is the only test of its process.
@@ -36,7 +38,10 @@ fn one_line_turns_on_the_checks_whose_results_reach_the_window() {
 
         let window = open();
         for value in [1, 2] {
-            ok(store(function, non_blocking_stream(), address, value));
+            let stream = non_blocking_stream();
+            ok(store(function, stream, address, value));
+            // It orders nothing in another stream.
+            ok(cuLaunchHostFunc(stream, Some(nothing), null_mut()));
         }
         let outcome = window.close();
         assert_eq!(

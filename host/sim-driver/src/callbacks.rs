@@ -7,11 +7,14 @@
 
 use std::cell::Cell;
 use std::collections::VecDeque;
+use std::io::Write;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 const GRACE_PERIOD: Duration = Duration::from_millis(250);
+/// How long a call waits for a callback before it says so.
+const PATIENCE: Duration = Duration::from_secs(5);
 
 thread_local!(static IS_CALLBACK_THREAD: Cell<bool> = const { Cell::new(false) });
 
@@ -39,11 +42,18 @@ impl Callbacks {
 
     /// Waits until none is left.
     pub(crate) fn join(&self) {
-        if !is_inside_one() {
-            drop(
-                self.finished
-                    .wait_while(self.lock(), |waiting| waiting.is_some()),
-            );
+        if is_inside_one() {
+            return;
+        }
+        let is_running = |waiting: &mut Option<_>| waiting.is_some();
+        let waited = self
+            .finished
+            .wait_timeout_while(self.lock(), PATIENCE, is_running);
+        let (waiting, timeout) = waited.unwrap_or_else(PoisonError::into_inner);
+        if timeout.timed_out() {
+            let notice = "gpu-ledger: still waiting for a host callback. The simulator runs no work in its context until it returns\n";
+            let _ = std::io::stderr().write_all(notice.as_bytes());
+            drop(self.finished.wait_while(waiting, is_running));
         }
     }
 

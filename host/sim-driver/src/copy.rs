@@ -337,11 +337,9 @@ unsafe fn rows(dst: Side, src: Side, extent: [usize; 3], asked: Option<Handle>) 
         (Pageable, _) | (_, Pageable) | (Pinned, Pinned) => true,
         _ => blocking,
     };
-    // The check of a queued copy's source must not see the writes of a callback that precedes the copy.
-    let checks_source = options.runs(Check::Streams) && !matches!(from, Device);
     match (&from, &to) {
         _ if waits => context.callbacks.join(),
-        (Device | Pinned | Managed, Device | Pinned | Managed) if !checks_source => {
+        (Device | Pinned | Managed, Device | Pinned | Managed) => {
             return context.queueing(copy_all);
         }
         _ => return context.without_waiting(copy_all),

@@ -85,7 +85,7 @@ pub(crate) fn alloc_async(bytes: usize, pool: Handle, stream: Handle) -> Result<
     let Queue {
         context, stream, ..
     } = queue;
-    let address = context.without_waiting(|device| device.alloc_after(stream, bytes as u64));
+    let address = context.queueing(|device| device.alloc_after(stream, bytes as u64));
     let address = address.map_err(|error| allocation_refusal(&context.device, error))?;
     context.objects().pooled.insert(address, lease);
     Ok(address)

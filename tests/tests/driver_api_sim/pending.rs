@@ -134,6 +134,7 @@ fn a_callback_may_wait_for_the_thread_that_queued_it_and_holds_back_later_work()
     let _own = simulated();
     unsafe {
         let (host, address, function) = (pinned(0), upload(&[0]), kernel(c"store"));
+        let other = upload(&[0]);
         ok(cuLaunchHostFunc(
             null_mut(),
             Some(wait_and_write),
@@ -144,6 +145,8 @@ fn a_callback_may_wait_for_the_thread_that_queued_it_and_holds_back_later_work()
         ok(store(function, null_mut(), address, 0));
         assert!(window.close().gaps().contains(Gap::Interrupted));
         ok(cuMemcpyHtoDAsync_v2(address, host.cast(), 4, null_mut()));
+        // More than a queue holds.
+        (0..2000).for_each(|_| ok(cuMemsetD32Async(other, 0, 1, null_mut())));
         assert_eq!(
             [(); 3].map(|()| cuStreamQuery(null_mut())),
             [CUDA_ERROR_NOT_READY; 3]

@@ -68,7 +68,7 @@ impl Runner {
     pub(super) fn finish(&self) {
         if let Some(Ok((context, done))) = self.events.first().copied().map(stream::resolve_event) {
             // It fails only after a fault, which every later call reports.
-            let _ = context.without_waiting(|device| device.synchronize_event(done));
+            let _ = context.without_waiting(|device| device.run_to_event(done));
         }
     }
 }

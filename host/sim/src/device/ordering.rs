@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::State;
-use super::queue::{Until, Work};
+use super::queue::{Stamp, Until, Work};
 use crate::check::streams::{Action, Operation, Ranges, StreamClock, StreamId, Use};
 use crate::{Diagnostic, Error, RegionKind, Result};
 
@@ -80,7 +80,8 @@ impl State {
         let operation = order.enqueue(stream, work.action(), event);
         match *work {
             Work::Record(ref record) => drop(record.clock.set(operation.clock.clone())),
-            Work::Copy { source, bytes, .. } => {
+            // A callback that precedes the copy may have yet to fill its source.
+            Work::Copy { source, bytes, .. } if self.queue.callbacks == 0 => {
                 let checked = order.watch(&self.memory, &operation, source..source + bytes);
                 self.keep_race(checked);
             }
@@ -130,6 +131,14 @@ impl State {
         };
         let checked = order.begin_wait(&self.memory, &clock);
         self.keep_race(checked);
+    }
+
+    /// A callback may reuse the sources of the copies before it, or let the host know that it may.
+    pub(super) fn release_sources(&mut self, record: &Stamp) {
+        if let Some((order, clock)) = self.order.as_mut().zip(record.clock.get()) {
+            let checked = order.release_sources(&self.memory, clock);
+            self.keep_race(checked);
+        }
     }
 
     pub(super) fn end_wait(&mut self) {

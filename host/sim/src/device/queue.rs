@@ -96,6 +96,8 @@ pub(super) enum Until<'a> {
 pub(super) struct Queue {
     waiting: VecDeque<Queued>,
     pub(super) streams_created: u64,
+    /// How many host callbacks are unfinished.
+    pub(super) callbacks: usize,
     /// The host's clock: the end of the latest work that it waited for.
     host_nanos: u64,
     legacy_nanos: u64,
@@ -192,7 +194,7 @@ impl State {
 
     pub(super) fn enqueue(&mut self, stream: Stream, work: Work) -> Result<()> {
         let timeline = self.timeline(stream)?;
-        if self.queue.waiting.len() >= limits::QUEUED_OPERATIONS {
+        while self.queue.waiting.len() >= limits::QUEUED_OPERATIONS && self.queue.callbacks == 0 {
             self.run(Until::Oldest);
         }
         let unordered = match work {

@@ -102,6 +102,27 @@ impl Device {
         state.wait(Until::Event(&stamp))
     }
 
+    /// Runs the work before the event's latest record, for a host callback that follows it. Unlike
+    /// [`synchronize_event`](Self::synchronize_event), this orders nothing in other streams.
+    pub fn run_to_event(&self, event: Event) -> Result<()> {
+        let mut state = self.enter()?;
+        let stamp = state.event(event)?.stamp.clone().unwrap_or_default();
+        state.release_sources(&stamp);
+        state.run(Until::Event(&stamp));
+        state.report(true)
+    }
+
+    /// Until as many calls of [`end_callback`](Self::end_callback), a full queue runs nothing by itself.
+    pub fn begin_callback(&self) {
+        self.lock().queue.callbacks += 1;
+    }
+
+    /// See [`begin_callback`](Self::begin_callback).
+    pub fn end_callback(&self) {
+        let callbacks = &mut self.lock().queue.callbacks;
+        *callbacks = callbacks.saturating_sub(1);
+    }
+
     /// Whether the work before the event has finished; see [`query_stream`](Self::query_stream).
     pub fn query_event(&self, event: Event) -> Result<bool> {
         let mut state = self.enter()?;

@@ -164,6 +164,15 @@ impl Streams {
         clock: &StreamClock,
     ) -> Result<(), Diagnostic> {
         self.host.join(clock);
+        self.release_sources(memory, clock)
+    }
+
+    /// From now on, the host may write to the sources of the copies in some work.
+    pub(crate) fn release_sources(
+        &mut self,
+        memory: &Memory,
+        clock: &StreamClock,
+    ) -> Result<(), Diagnostic> {
         self.sources.retire(memory, |copy| clock.covers(copy))
     }
 
