@@ -21,7 +21,25 @@ pub(super) fn is_static(symbol: &str) -> bool {
 pub(super) fn declaration(global: &Item) -> String {
     let header = global.header().trim_end();
     let (_, layout) = header.split_once(".global").unwrap_or_default();
-    format!(".shared{};\n", layout.replace("[0]", "[1]"))
+    // LLVM updates an atomic of one or two bytes through the aligned word around it.
+    match Vec::from_iter(
+        layout
+            .split([' ', '[', ']'])
+            .filter(|word| !word.is_empty()),
+    )[..]
+    {
+        [".align", align, element, name, ref length @ ..] => {
+            let number = |text: &str| text.parse::<u64>().unwrap_or(1);
+            let bytes = number(element.trim_start_matches(['.', 'b', 'f', 's', 'u'])) / 8
+                * length.first().map_or(1, |length| number(length));
+            format!(
+                ".shared .align {} .b8 {name}[{}];\n",
+                number(align).max(4),
+                bytes.max(1).next_multiple_of(4)
+            )
+        }
+        _ => format!(".shared{layout};\n"),
+    }
 }
 
 /// Rewrites the accesses of one function.
@@ -73,14 +91,17 @@ struct Pointers<'a> {
     maybe: HashSet<&'a str>,
     /// Those that always point into one.
     always: HashSet<&'a str>,
+    /// Those that may hold a value from which a loaded pointer was subtracted. A static's address plus
+    /// such a value can lead anywhere.
+    negated: HashSet<&'a str>,
 }
 
 impl<'a> Pointers<'a> {
     fn of(function: &'a str) -> Self {
-        let mut maybe: HashSet<_> = item::tokens(function)
+        let statics: HashSet<_> = item::tokens(function)
             .filter(|token| is_static(token))
             .collect();
-        let definitions: Vec<_> = match maybe.is_empty() {
+        let definitions: Vec<_> = match statics.is_empty() {
             true => Vec::new(),
             false => function.lines().flat_map(definitions).collect(),
         };
@@ -92,15 +113,31 @@ impl<'a> Pointers<'a> {
         }
         let users_of = |source| users.get(source).into_iter().flatten().copied();
 
-        let mut pending = Vec::from_iter(maybe.clone());
-        while let Some(source) = pending.pop() {
-            let results = users_of(source).map(|definition| definition.register);
-            pending.extend(results.filter(|result| maybe.insert(result)));
-        }
-
+        let computed_from = |mut reached: HashSet<&'a str>| {
+            let mut pending = Vec::from_iter(reached.clone());
+            while let Some(source) = pending.pop() {
+                let results = users_of(source).map(|definition| definition.register);
+                pending.extend(results.filter(|result| reached.insert(result)));
+            }
+            reached
+        };
+        let registers = |keep: &dyn Fn(&Definition) -> bool| {
+            let kept = definitions.iter().filter(|definition| keep(definition));
+            computed_from(kept.map(|definition| definition.register).collect())
+        };
+        let loaded = registers(&|definition| definition.operation.is_empty());
+        let negated = registers(&|definition| {
+            let is_loaded = definition
+                .operands
+                .last()
+                .is_some_and(|last| loaded.contains(last));
+            is_loaded && ["sub", "neg", "not"].contains(&definition.operation)
+        });
+        let maybe = computed_from(statics);
         let mut pointers = Self {
             always: maybe.clone(),
             maybe,
+            negated,
         };
         let mut pending = Vec::from_iter(&definitions);
         while let Some(definition) = pending.pop() {
@@ -114,14 +151,15 @@ impl<'a> Pointers<'a> {
     /// Whether the result is a pointer into a shared static: a copy of one, or one plus an unrelated offset.
     fn stays_inside(&self, definition: &Definition) -> bool {
         let is_pointer = |operand| self.always.contains(operand);
-        let is_offset = |operand| !self.maybe.contains(operand);
+        let is_offset = |operand| !self.maybe.contains(operand) && !self.negated.contains(operand);
         match (definition.operation, &definition.operands[..]) {
             ("mov" | "cvta", [source]) => is_pointer(source),
             ("selp", [a, b, _]) => is_pointer(a) && is_pointer(b),
             ("add" | "or", [a, b]) => {
                 is_pointer(a) && is_offset(b) || is_offset(a) && is_pointer(b)
             }
-            ("sub", [a, b]) => is_pointer(a) && is_offset(b),
+            // What is taken away may be a pointer that was loaded, and the result then a distance.
+            ("sub", [a, b]) => is_pointer(a) && !b.starts_with('%'),
             ("mad", [a, b, c]) => is_offset(a) && is_offset(b) && is_pointer(c),
             _ => false,
         }

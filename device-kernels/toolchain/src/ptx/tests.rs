@@ -200,3 +200,18 @@ fn an_access_is_shared_only_if_every_path_leads_to_a_shared_static() {
     ];
     assert_eq!(changed, expected);
 }
+
+#[test]
+fn the_distance_from_a_loaded_pointer_to_a_shared_static_leads_anywhere() {
+    let ways = [
+        "sub.s64 %rd3, %rd1, %rd2;\n\tadd.s64 %rd4, %rd3, %rd8;",
+        "sub.s64 %rd3, %rd8, %rd2;\n\tadd.s64 %rd4, %rd1, %rd3;",
+    ];
+    for way in ways {
+        let before = format!(
+            "\tmov.b64 %rd1, __shared_static_1;\n\tld.global.b64 %rd2, [%rd9];\n\t{way}\n\tst.global.b32 [%rd4], 1;"
+        );
+        let after = shared_statics::retarget(&before).replace(" \t", " ");
+        assert!(after.ends_with("\tst.b32 [%rd4], 1;\n"), "{after}");
+    }
+}
