@@ -98,6 +98,25 @@ printf '[total]\nhtod_calls = 0\n' >budget.toml
 printf '%s = { min = 1, max = 1 }\n' metadata_calls dtoh_calls cpu_fallbacks >>budget.toml
 ends 0 PASS env GPU_LEDGER_DEVICE=sim "$scratch/installed/bin/gpu-ledger" run -b budget.toml -- "$CARGO_TARGET_DIR/debug/app"
 
+# Its windows learn what only that simulator sees: here, a fault that nothing waits for.
+cat >src/main.rs <<'END'
+use cust::prelude::*;
+use gpu_ledger::{Budget, Window};
+fn main() -> CudaResult<()> {
+    let _context = cust::quick_init()?;
+    let module = Module::from_ptx(".version 7.0 .target sm_70 .address_size 64 .entry good() { ret; } .entry bad() { trap; }", &[])?;
+    let stream = Stream::new(StreamFlags::DEFAULT, None)?;
+    for name in ["good", "bad"] {
+        let (kernel, window) = (module.get_function(name)?, Window::open(name, Budget::resident()));
+        unsafe { launch!(kernel<<<1, 1, 0, stream>>>()) }?;
+        print!("{} ", window.close().verdict());
+    }
+    Ok(())
+}
+END
+cargo build
+ends 1 "pass inconclusive" env GPU_LEDGER_DEVICE=sim "$scratch/installed/bin/gpu-ledger" run -- "$CARGO_TARGET_DIR/debug/app"
+
 new_crate firmware --lib 2
 block rust 2 >src/lib.rs
 ends 0 "1 passed" cargo test --lib

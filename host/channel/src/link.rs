@@ -39,8 +39,13 @@ pub struct Connection {
     pub is_shared_library: bool,
     /// Whether [`CALLERS_VARIABLE`] is set.
     pub wants_callers: bool,
-    /// Set once this copy passes its calls on to the other, and holds that one's `in_metadata`.
-    delegate: OnceLock<extern "C" fn(bool)>,
+    /// Set once this copy passes its calls on to the other.
+    delegate: OnceLock<Delegate>,
+}
+
+struct Delegate {
+    in_metadata: extern "C" fn(bool),
+    close_window: extern "C" fn(u64) -> u32,
 }
 
 impl Connection {
@@ -52,18 +57,31 @@ impl Connection {
     /// Opens our `libcuda.so.1`, for a copy with no simulator to pass its calls on to. That library
     /// then reports them, and this copy only what the program declares.
     pub fn delegate(&self) -> Option<libloading::Library> {
-        // SAFETY: it is our library, which is loaded already, and that is the function's type.
+        // SAFETY: it is our library, which is loaded already, and those are the functions' types.
         unsafe {
             let library = Library::new(file_of(self.link.send as *const ())?).ok()?;
             let in_metadata = *library.get(b"gpu_ledger_in_metadata\0").ok()?;
-            self.delegate.get_or_init(|| in_metadata);
+            let close_window = *library.get(b"gpu_ledger_close_window\0").ok()?;
+            self.delegate.get_or_init(|| Delegate {
+                in_metadata,
+                close_window,
+            });
             Some(library.into())
         }
     }
 
     /// Says to the copy that reports this thread's uploads whether they are launch metadata.
     pub fn declare_metadata(&self, in_metadata: bool) {
-        self.delegate.get().inspect(|declare| declare(in_metadata));
+        self.delegate
+            .get()
+            .inspect(|other| (other.in_metadata)(in_metadata));
+    }
+
+    /// The gaps, a bit each, that the other copy's simulator has for a window that was opened at this time.
+    pub fn close_window(&self, opened: u64) -> u32 {
+        self.delegate
+            .get()
+            .map_or(0, |other| (other.close_window)(opened))
     }
 
     /// Makes an id of this copy's differ from every id of the other's.

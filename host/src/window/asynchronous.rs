@@ -61,6 +61,9 @@ impl std::fmt::Debug for AsyncWindow {
 
 impl WindowHandle {
     /// Runs `work` as a part of the window, across await points and on whichever thread polls it.
+    ///
+    /// What a function does before it returns its future is not in `follow(f())`. Write
+    /// `follow(async { f().await })` to count that too.
     pub fn follow<F: IntoFuture>(&self, work: F) -> impl Future<Output = F::Output> + use<F> {
         /// Drops the future as a part of the window, since a cancelled one may free memory and wait.
         struct Followed<F>(Task, Option<Pin<Box<F>>>);
@@ -69,7 +72,9 @@ impl WindowHandle {
                 self.0.run(|| self.1 = None);
             }
         }
-        let mut followed = Followed(self.0.task(), Some(Box::pin(work.into_future())));
+        let mut task = self.0.task();
+        let work = task.run(|| work.into_future());
+        let mut followed = Followed(task, Some(Box::pin(work)));
         async move {
             let Followed(task, work) = &mut followed;
             let work = work.as_mut().expect("it is taken only by the drop");

@@ -101,3 +101,29 @@ fn an_unfinished_task_prevents_a_pass_and_a_cancelled_one_counts_its_frees() {
         [(Verdict::Inconclusive, 0, 8), (Verdict::Pass, 1, 0)]
     );
 }
+
+#[test]
+fn making_the_future_is_a_part_of_the_window() {
+    struct Eager<'a>(&'a Rig);
+    impl IntoFuture for Eager<'_> {
+        type Output = ();
+        type IntoFuture = std::future::Ready<()>;
+
+        fn into_future(self) -> Self::IntoFuture {
+            self.0.download();
+            std::future::ready(())
+        }
+    }
+    let (rig, window) = (Rig::new(), Window::builder("task").open_async());
+    assert!(poll(pin!(window.follow(Eager(&rig)))).is_ready());
+    assert_eq!(window.close().totals().dtoh_calls, 1);
+}
+
+#[test]
+fn an_unfinished_task_keeps_the_enclosing_window_from_passing() {
+    let (rig, outer) = (Rig::new(), Window::open("outer", Budget::resident()));
+    rig.launch();
+    let inner = Window::builder("task").open_async();
+    let _later = inner.follow(async { rig.download() });
+    assert_eq!(outer.close().verdict(), Verdict::Inconclusive);
+}

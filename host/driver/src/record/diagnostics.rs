@@ -4,6 +4,7 @@ use gpu_ledger_abi::{Defect, Diagnostics, Fault};
 use gpu_ledger_channel::{self as channel, Message};
 use gpu_ledger_core::{CounterSet, Gap};
 
+use super::delegate::{self, FOR_GOOD};
 use super::local::with_thread;
 use super::thread::ThreadState;
 use crate::backend;
@@ -16,6 +17,7 @@ impl ThreadState {
 
     /// Notes a fault that the call being counted has made certain.
     pub(crate) fn note_fault(&mut self, fault: &Fault) {
+        delegate::keep(Gap::DeviceFault, FOR_GOOD);
         self.note_gap(Gap::DeviceFault, CounterSet::ALL, || fault.detail.clone());
         fault
             .defect

@@ -6,6 +6,7 @@ use gpu_ledger_abi::{Handle, Status, status};
 use gpu_ledger_channel::{self as channel, Message};
 use gpu_ledger_core::{CounterSet, Gap};
 
+use super::delegate::{self, FOR_GOOD};
 use super::fault;
 use super::intercepted::take_explanation;
 use super::local::with_thread;
@@ -78,6 +79,7 @@ pub(crate) fn note_failure(call: &'static str, code: Status) -> Status {
 fn note_refusal(thread: &mut ThreadState, error: &CallError, context: Handle) {
     let (gap, counters, detail) = (Gap::SimulatorRefused, CounterSet::ALL, error.to_string());
     thread.record_gap(error.call, gap, counters, &detail);
+    delegate::keep(gap, FOR_GOOD);
     channel::send(&Message::ProcessGap {
         gap,
         counters,

@@ -8,6 +8,7 @@ mod caller;
 mod contents;
 mod counters;
 mod declare;
+mod delegate;
 mod diagnostics;
 mod failure;
 mod fast_path;
@@ -51,6 +52,7 @@ pub(crate) use kernels::Word;
 pub(crate) use local::with_thread;
 pub use options::Options;
 pub(crate) use origin::{Origin, origins};
+pub use pending::close_delegated_window;
 pub(crate) use pending::{finish_launches_at_exit, poll_pending_launches};
 pub use recorder::{Exemption, Membership, Recorder, RecorderHandle};
 pub use recording::{

@@ -8,6 +8,7 @@ use gpu_ledger_abi::{Fault, PendingLaunch};
 use gpu_ledger_channel::{self as channel, CallGap, Message};
 use gpu_ledger_core::{CounterSet, Gap};
 
+use super::delegate::{self, FOR_GOOD};
 use super::recording::Recording;
 use super::{diagnostics, outlet};
 use crate::backend;
@@ -108,6 +109,7 @@ static PROCESS: Mutex<Process> = Mutex::new(Process {
 impl Process {
     fn report(&mut self) {
         if let Some(Fault { detail, defect }) = self.launches.first_fault.take() {
+            delegate::keep(Gap::DeviceFault, FOR_GOOD);
             defect.inspect(diagnostics::send_defect);
             channel::send(&Message::Gap {
                 gap: Gap::DeviceFault,
@@ -124,6 +126,7 @@ impl Process {
 }
 
 fn send_host_access(detail: String, start: u64) {
+    delegate::keep(Gap::HostMemory, start);
     let detail = Message::clip(&detail).into();
     outlet::send_late_gap(
         CallGap {
@@ -156,6 +159,19 @@ pub(crate) fn poll_pending_launches() {
             process.report();
         });
     }
+}
+
+/// For a window, opened at this time, of a copy of the boundary that passes its calls on to this one: runs
+/// the launches that are left, and gives a bit for each gap that the window has.
+pub fn close_delegated_window(opened: u64) -> u32 {
+    with_process(|process| {
+        process.launches.run_all(false, &mut send_host_access);
+        process.report();
+        if process.has_queued {
+            delegate::keep(Gap::Interrupted, channel::monotonic_nanos());
+        }
+    });
+    delegate::gaps_since(opened)
 }
 
 /// Under `gpu-ledger run`, has the launches that are left run when the process exits.

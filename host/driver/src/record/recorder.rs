@@ -7,7 +7,6 @@ use std::sync::atomic::Ordering::Relaxed;
 use gpu_ledger_core::{Counter, CounterSet, Gap, Gaps, Tally, Totals};
 
 use super::counters::ThreadCounters;
-use super::diagnostics;
 use super::local::with_thread;
 use super::options::Options;
 use super::recording::{KernelRecord, Recording, Signal, TimingError};
@@ -15,6 +14,7 @@ use super::shared::{change_shared, shared};
 use super::sync::lock;
 use super::timer::Results;
 use super::window::OpenWindow;
+use super::{delegate, diagnostics};
 use crate::backend::{self, Backend, backend, other_clients};
 
 /// Records the driver calls of this thread and of those that join it. Dropped, it records nothing.
@@ -26,7 +26,7 @@ pub struct Recorder {
 #[derive(Clone)]
 pub struct RecorderHandle {
     pub(super) own: Arc<OpenWindow>,
-    with_enclosing: Arc<[Arc<OpenWindow>]>,
+    pub(super) with_enclosing: Arc<[Arc<OpenWindow>]>,
 }
 
 /// While this lives, its thread's calls are recorded.
@@ -110,6 +110,7 @@ impl Recorder {
         let mut recording = self.finish();
         // After the timer's waits, which would else find nothing left to wait for.
         lock(&window.pending).finish(&mut recording);
+        delegate::note_gaps(&mut recording, window.opened);
         for finding in diagnostics::take_findings() {
             recording.note_finding(&finding);
         }

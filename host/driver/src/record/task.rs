@@ -6,7 +6,7 @@ use super::local::with_thread;
 use super::polling::Polling;
 use super::recorder::RecorderHandle;
 
-/// While this lives, its window has unfinished work.
+/// While this lives, its windows have unfinished work.
 pub struct Task {
     handle: RecorderHandle,
     /// A loop that polls a stream may yield between its queries.
@@ -16,7 +16,9 @@ pub struct Task {
 impl RecorderHandle {
     /// A task in this window, and in those that were open around it.
     pub fn task(&self) -> Task {
-        self.own.tasks.fetch_add(1, Relaxed);
+        for window in &*self.with_enclosing {
+            window.tasks.fetch_add(1, Relaxed);
+        }
         Task {
             handle: self.clone(),
             polling: Polling::new(),
@@ -44,6 +46,8 @@ impl Task {
 
 impl Drop for Task {
     fn drop(&mut self) {
-        self.handle.own.tasks.fetch_sub(1, Relaxed);
+        for window in &*self.handle.with_enclosing {
+            window.tasks.fetch_sub(1, Relaxed);
+        }
     }
 }

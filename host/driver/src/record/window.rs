@@ -38,7 +38,7 @@ pub(super) struct OpenWindow {
     pub(super) live: Mutex<LiveBytes>,
     /// The windows that covered its thread when it was opened.
     enclosing: Vec<Weak<Self>>,
-    opened: u64,
+    pub(super) opened: u64,
     /// Shared, because a download on one thread and a launch on another are a round trip too.
     after_download: AtomicBool,
     closed: AtomicBool,
