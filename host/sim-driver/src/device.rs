@@ -10,8 +10,8 @@ use crate::refusal::{Result, check_flags, invalid, refusal};
 
 const OPTIONS_VARIABLE: &str = "GPU_LEDGER_SIM";
 
-/// CUDA 13.2, the release of the newest PTX that loads.
-pub(crate) const DRIVER_VERSION: i32 = 13_020;
+/// The newest release that is known, since PTX of any version loads.
+pub(crate) const DRIVER_VERSION: i32 = gpu_ledger_abi::NEWEST_CUDA;
 pub(crate) const UUID: [u8; 16] = *b"gpu-ledger-sim-0";
 pub(crate) const BUS_ID: &str = "0000:00:00.0";
 

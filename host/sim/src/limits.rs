@@ -2,8 +2,6 @@
 
 /// The compute capability, as major and minor.
 pub const COMPUTE_CAPABILITY: (u32, u32) = (9, 0);
-/// The newest PTX ISA version that loads, as major and minor.
-pub(crate) const PTX_VERSION: (u32, u32) = (9, 2);
 /// Threads in a warp.
 pub const WARP_SIZE: u32 = 32;
 /// Threads in a block.

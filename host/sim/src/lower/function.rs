@@ -41,6 +41,8 @@ pub(super) struct Scope<'a> {
     names: HashMap<&'a str, Symbol<'a>>,
     /// `%r<9>`, of which a register is only made when it is used.
     ranges: HashMap<&'a str, &'a Variable<'a>>,
+    /// The [`Variable::stride`] of each variable.
+    strides: HashMap<&'a str, Option<u64>>,
     /// Where the next `.param` variable goes.
     next_slot: u64,
 }
@@ -114,6 +116,9 @@ impl<'a> Builder<'a> {
         } = frame;
         self.frames.push(frame);
         self.scopes = vec![Scope::default()];
+        for variable in function.parameters.iter().chain(&function.results) {
+            self.scope().strides.insert(variable.name, variable.stride);
+        }
         self.start(entry);
         if function.is_kernel {
             self.declare_kernel_parameters(function)?;
@@ -286,7 +291,22 @@ impl<'a> Builder<'a> {
             },
             _ => Symbol::Global(Global::Shared(variable)),
         };
+        self.scope().strides.insert(variable.name, variable.stride);
         self.bind(variable.name, symbol)
+    }
+
+    /// The bytes of each element of an array.
+    pub(super) fn stride(&self, array: &str) -> Parsed<u64> {
+        let mut scopes = self.scopes.iter().rev();
+        let inner = scopes.find_map(|scope| scope.strides.get(array));
+        match inner.or(self.symbols.strides.get(array)) {
+            Some(Some(stride)) => Ok(*stride),
+            _ => refuse!(
+                self.at,
+                Invalid,
+                "`{array}` is not an array of one dimension"
+            ),
+        }
     }
 
     /// Makes room in the frame, and returns its offset.

@@ -53,9 +53,13 @@ pub(super) fn address(
     index: usize,
     mut space: Option<Space>,
 ) -> Parsed<(Reg, Option<Space>, i32)> {
-    let &Operand::Address(name, offset) = d.operand(index)? else {
-        return d.needs("an address in brackets");
+    let operand = d.operand(index)?;
+    let (name, offset) = match *operand {
+        Operand::Address(name, offset) => (name, offset),
+        Operand::Indexed(array, ..) => (Some(array), 0),
+        _ => return d.needs("an address in brackets"),
     };
+    let element = d.index_bytes(operand)?;
     let base = match name.map(|name| (name, d.lookup(name))) {
         None => d.constant(0, true),
         Some((_, Some(Symbol::Register(reg, ty)))) if ty.bits() >= 32 => {
@@ -77,7 +81,7 @@ pub(super) fn address(
                 refuse!(d.at, Invalid, "`{name}` is in another state space");
             }
             space = Some(own_space);
-            base
+            d.add_index(base, element)
         }
         Some((name, None)) => refuse!(d.at, Invalid, "`{name}` is not declared"),
     };

@@ -91,10 +91,11 @@ impl<'a> Builder<'a> {
                 return Ok(self.apply_constant(lanes::XOR, predicate, 1));
             }
             Operand::Element(..) => return self.dest(operand, ty),
-            Operand::Name(name) => (name, 0),
+            Operand::Name(name) | Operand::Indexed(name, ..) => (name, 0),
             Operand::Offset(name, offset) => (name, offset),
             _ => refuse!(self.at, Invalid, "expected a register or a number"),
         };
+        let index = self.index_bytes(operand)?;
         let value = match self.lookup(name) {
             symbol @ Some(Symbol::Register(..) | Symbol::Vector(..)) => {
                 return self
@@ -110,6 +111,7 @@ impl<'a> Builder<'a> {
                         "the address of `{name}` needs 64 bits"
                     );
                 }
+                let address = self.add_index(address, index);
                 self.add_offset(address, offset)
             }
             None => self.special(name)?,
@@ -160,6 +162,33 @@ impl<'a> Builder<'a> {
                 Ok(())
             }
             _ => self.write(operand, ty, value),
+        }
+    }
+
+    /// How far into its array an operand's element lies, if it names one.
+    pub(super) fn index_bytes(&mut self, operand: &Operand<'a>) -> Parsed<Option<Reg>> {
+        let Operand::Indexed(array, index, offset) = *operand else {
+            return Ok(None);
+        };
+        let stride = self.stride(array)?;
+        let offset = self.constant((offset as u64).wrapping_mul(stride), true);
+        let Some(index) = index else {
+            return Ok(Some(offset));
+        };
+        let index = match self.lookup(index) {
+            Some(Symbol::Register(reg, ty)) if !ty.is_float() => self.extend(reg, ty, true),
+            _ => refuse!(self.at, Invalid, "`{index}` is not an integer register"),
+        };
+        let stride = self.constant(stride, true);
+        Ok(Some(self.apply(lanes::MAD, &[index, stride, offset])))
+    }
+
+    /// Adds what [`Self::index_bytes`] gave.
+    pub(super) fn add_index(&mut self, base: Reg, bytes: Option<Reg>) -> Reg {
+        match bytes.map(|bytes| (bytes, self.constant_value(bytes))) {
+            None => base,
+            Some((_, Some(offset))) => self.add_offset(base, offset as i64),
+            Some((bytes, None)) => self.apply(lanes::ADD, &[base, bytes]),
         }
     }
 

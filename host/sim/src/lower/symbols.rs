@@ -20,6 +20,8 @@ pub(super) enum Global<'a> {
 pub(super) struct Symbols<'a> {
     pub(super) module: &'a Module<'a>,
     pub(super) names: HashMap<&'a str, Global<'a>>,
+    /// The [`Variable::stride`] of each variable.
+    pub(super) strides: HashMap<&'a str, Option<u64>>,
     pub(super) const_bytes: u32,
     /// The functions whose address is taken, which an indirect call may reach.
     pub(super) addressed: BTreeSet<usize>,
@@ -39,6 +41,9 @@ impl<'a> Symbols<'a> {
         let mut symbols = Self {
             module,
             names: HashMap::new(),
+            strides: (module.variables.iter())
+                .map(|variable| (variable.name, variable.stride))
+                .collect(),
             const_bytes: 0,
             addressed: BTreeSet::new(),
             recursive: vec![false; module.functions.len()],

@@ -23,20 +23,14 @@ pub(crate) fn parse(text: &str) -> Parsed<Module<'_>> {
 }
 
 impl<'a> Cursor<'a> {
-    /// Returns the target's number.
+    /// Returns the target's number. Any version and target pass: what a module uses decides whether
+    /// it loads.
     fn header(&mut self) -> Parsed<u32> {
         self.expect(".version")?;
         let version = self.text.split_once('.');
-        let Some((Ok(major), Ok(minor))) = version.map(|(a, b)| (a.parse(), b.parse())) else {
+        let numbers = version.map(|(major, minor)| [major, minor].map(str::parse::<u32>));
+        if !matches!(numbers, Some([Ok(_), Ok(_)])) {
             return self.unexpected("a version such as 8.0");
-        };
-        if (major, minor) > limits::PTX_VERSION {
-            let (newest_major, newest_minor) = limits::PTX_VERSION;
-            refuse!(
-                self.at,
-                Version,
-                "PTX {major}.{minor} is newer than {newest_major}.{newest_minor}"
-            );
         }
         self.advance()?;
         self.expect(".target")?;
@@ -47,13 +41,6 @@ impl<'a> Cursor<'a> {
         let Some(Ok(target)) = digits.map(str::parse::<u32>) else {
             return self.unexpected("a target such as sm_80");
         };
-        if target > limits::COMPUTE_CAPABILITY.0 * 10 + limits::COMPUTE_CAPABILITY.1 {
-            refuse!(
-                self.at,
-                Unsupported,
-                "the device is sm_90; compile for that or an older target"
-            );
-        }
         self.advance()?;
         while self.eat(",")? {
             self.name()?;
@@ -239,6 +226,7 @@ impl<'a> Cursor<'a> {
             align,
             bytes,
             count: None,
+            stride: None,
             external,
             initial,
         })
@@ -263,6 +251,11 @@ impl<'a> Cursor<'a> {
         while extents.len() < limits::NESTING && self.eat("[")? {
             extents.push(if self.text == "]" { 0 } else { self.integer()? });
             self.expect("]")?;
+        }
+        variable.stride = (extents.len() == 1).then_some(shape.bytes);
+        // Only an array with no size stands for the dynamic shared memory.
+        if shape.storage == Storage::Shared {
+            variable.external &= extents.first() == Some(&0);
         }
         let element = u64::from(shape.ty.bytes());
         extents.extend((shape.bytes > element).then_some(shape.bytes / element));

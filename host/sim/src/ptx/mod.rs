@@ -38,7 +38,7 @@ pub enum PtxErrorKind {
     Unsupported,
     /// It exceeds a limit, which the message names.
     Limit,
-    /// Its `.version` is too new.
+    /// Its `.version` is too new. The simulator accepts every version, so it never gives this.
     Version,
 }
 

@@ -82,7 +82,16 @@ impl<'a> Cursor<'a> {
 
     fn single_operand(&mut self) -> Parsed<Operand<'a>> {
         if self.token == Token::Name {
-            return Ok(match (self.advance()?, self.offset()?) {
+            let name = self.advance()?;
+            if self.eat("[")? {
+                let (index, offset) = match self.token {
+                    Token::Name => (Some(self.advance()?), self.offset()?),
+                    _ => (None, self.integer()? as i64),
+                };
+                self.expect("]")?;
+                return Ok(Operand::Indexed(name, index, offset));
+            }
+            return Ok(match (name, self.offset()?) {
                 ("WARP_SZ", offset) => {
                     Operand::Number(Number::Integer(offset.wrapping_add(32) as u64))
                 }

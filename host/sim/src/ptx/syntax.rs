@@ -35,6 +35,8 @@ pub(crate) struct Variable<'a> {
     pub(crate) bytes: u64,
     /// `%r<9>` declares nine registers.
     pub(crate) count: Option<u64>,
+    /// The bytes of each element, if it is an array of one dimension.
+    pub(crate) stride: Option<u64>,
     pub(crate) external: bool,
     /// The index of each element that is given, and its value.
     pub(crate) initial: Vec<(u64, Initial<'a>)>,
@@ -107,6 +109,8 @@ pub(crate) enum Operand<'a> {
     Not(&'a str),
     /// `symbol+4`
     Offset(&'a str, i64),
+    /// `array[index+4]`, or `array[4]`, which count in elements.
+    Indexed(&'a str, Option<&'a str>, i64),
     Number(Number),
     /// `[base+4]`, or `[4]`
     Address(Option<&'a str>, i64),

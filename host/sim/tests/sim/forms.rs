@@ -36,6 +36,27 @@ fn vector_registers() {
 }
 
 #[test]
+fn an_extern_shared_array_is_dynamic_only_without_a_size() {
+    let globals = ".extern .shared .u32 first[4]; .extern .shared .u32 second[4];
+        .extern .shared .u32 open[]; .extern .shared .u32 same[];";
+    let body = "st.shared.u32 [first], 1; st.shared.u32 [second], 2; ld.shared.u32 %r0, [first];
+        mov.u32 %r1, open; mov.u32 %r2, same; sub.u32 %r1, %r1, %r2; st.v2.u32 [%out], {%r0, %r1};";
+    assert_eq!(run(globals, body, &[9; 2]), [1, 0]);
+}
+
+#[test]
+fn an_index_counts_in_elements() {
+    let body = ".shared .u64 tile[4]; .local .u16 own[4];
+        mov.u64 %d0, tile[3]; st.shared.u32 [%d0], 5; ld.shared.u32 %r0, [tile+24];
+        st.local.u16 own[2], 6; ld.local.u16 %r1, [own+4];
+        mov.u32 %r2, 1; ld.global.u32 %r2, table[%r2+1];
+        { .local .u8 table[4]; mov.u64 %d0, table[3]; mov.u64 %d1, table; }
+        sub.u64 %d0, %d0, %d1; cvt.u32.u64 %r3, %d0; st.v4.u32 [%out], {%r0, %r1, %r2, %r3};";
+    let globals = ".global .u32 table[3] = {10, 20, 30};";
+    assert_eq!(run(globals, body, &[0; 4]), [5, 6, 30, 3]);
+}
+
+#[test]
 fn alloca_survives_calls_and_recursion() {
     // Each level keeps `n` at the end of `n` words of its own, and adds it after the deeper ones.
     let sum = ".func (.reg .u32 total) sum(.reg .u32 n) { .reg .pred p; .reg .u32 less; .reg .u64 size, at;

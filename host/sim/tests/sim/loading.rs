@@ -51,6 +51,7 @@ fn a_refusal_names_its_line_column_and_cause() {
             Invalid,
             "fits 64 bits",
         ),
+        ("mov.u64 %d0, data[1];", 1, Invalid, "not an array"),
         ("bra nowhere;", 1, Invalid, "no label `nowhere`"),
         ("a: a: ret;", 4, Invalid, "declared twice"),
         (
@@ -126,13 +127,24 @@ fn a_refusal_names_its_line_column_and_cause() {
         );
         assert!(error.message.contains(words), "{body}: {error}");
     }
-    assert_eq!(Error::from(refusal(".version 99.0")).code(), 222);
     assert_eq!(Error::from(refusal("")).code(), 218);
-    assert!(
-        refusal(".version 8.8 .target sm_120")
-            .message
-            .contains("the device is sm_90")
-    );
+}
+
+#[test]
+fn a_module_is_judged_by_its_instructions_and_not_by_its_header() {
+    for header in [
+        "9.5 .target sm_90a",
+        "8.8 .target sm_120f",
+        "99.0 .target sm_200",
+    ] {
+        let module = |body| module_with("", body).replace("8.3 .target sm_90", header);
+        let gpu = Gpu::new("", &module("st.u32 [%out], 7;"));
+        let out = gpu.alloc(4).unwrap();
+        gpu.run("test", line(1, 1), &[out]);
+        assert_eq!(gpu.download::<u32>(out, 1), [7]);
+        let error = refusal(&module("tcgen05.fence::before_thread_sync;"));
+        assert!(error.message.contains("`tcgen05.fence"), "{error}");
+    }
 }
 
 #[test]
