@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use indexmap::IndexMap;
 
+use super::exchange::Scratch;
 use super::function::{Frame, Scope};
 use super::symbols::Symbols;
 use crate::Parameter;
@@ -23,6 +24,7 @@ pub(super) struct Builder<'a> {
     pub(super) branch_tables: HashSet<u32>,
     pub(super) registers: Vec<Register>,
     fixed: HashMap<Register, Reg>,
+    pub(super) scratch: Scratch,
     pub(super) stack_pointer: Reg,
     pub(super) parameters: Vec<Parameter>,
     /// The name and size of each shared variable in use, by the place of its declaration.
@@ -55,6 +57,7 @@ impl<'a> Builder<'a> {
             branch_tables: HashSet::new(),
             registers: Vec::new(),
             fixed: HashMap::new(),
+            scratch: Scratch::default(),
             stack_pointer: Reg::ZERO,
             parameters: Vec::new(),
             shared: IndexMap::new(),

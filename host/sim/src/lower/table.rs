@@ -2,7 +2,8 @@
 
 use super::instruction::Decoder;
 use super::{
-    asynchronous, atomic, bits, calls, compare, convert, float, integer, memory, stack, sync, video,
+    asynchronous, atomic, bits, calls, compare, convert, float, integer, matrix_moves, memory, mma,
+    stack, sync, video,
 };
 use crate::ptx::Type::{self, *};
 use crate::ptx::{Instruction, Parsed, refuse};
@@ -106,9 +107,13 @@ pub(super) fn decoder(opcode: &str, instruction: &Instruction<'_>) -> Parsed<Dec
         "membar" | "fence" => sync::fence,
         "nanosleep" | "pmevent" | "griddepcontrol" => sync::no_effect,
 
-        "mma" | "wmma" | "wgmma" | "ldmatrix" | "stmatrix" | "movmatrix" | "tcgen05" => {
-            return unsupported("tensor cores");
-        }
+        "mma" => mma::mma,
+        "wmma" => mma::wmma,
+        "ldmatrix" => matrix_moves::ldmatrix,
+        "stmatrix" => matrix_moves::stmatrix,
+        "movmatrix" => matrix_moves::movmatrix,
+
+        "wgmma" | "tcgen05" => return unsupported("asynchronous tensor cores"),
         "tex" | "tld4" | "txq" | "suld" | "sust" | "sured" | "suq" | "istypep" => {
             return unsupported("textures or surfaces");
         }

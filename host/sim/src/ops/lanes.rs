@@ -20,7 +20,7 @@ pub(crate) struct LaneOp {
 /// The narrow and the wide form of an operation.
 pub(crate) type Widths = [LaneOp; 2];
 
-const fn is_wide<L: Lane>() -> bool {
+pub(super) const fn is_wide<L: Lane>() -> bool {
     L::Word::WIDE
 }
 
@@ -36,6 +36,8 @@ macro_rules! op {
         }
     };
 }
+
+pub(super) use op;
 
 /// Both widths of an operation, in which `U`, `S` and `F` are the unsigned, signed and float type.
 macro_rules! widths {

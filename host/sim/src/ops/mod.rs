@@ -4,6 +4,7 @@
 //! compiler vectorises. Each of those costs compile time, so the long tail is in [`integer`] and
 //! [`float`], as functions of one thread's values.
 
+pub(crate) mod dot;
 pub(crate) mod float;
 pub(crate) mod integer;
 pub(crate) mod lanes;

@@ -70,7 +70,7 @@ fn a_refusal_names_its_line_column_and_cause() {
             "`tex.1d.v4.f32.s32`",
         ),
         (
-            "mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%d0}, {%d1};",
+            "mma.sync.aligned.m8n8k4.row.col.f16.f16.f16.f16 {%d0}, {%d1};",
             1,
             Unsupported,
             "tensor cores",

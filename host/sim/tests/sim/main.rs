@@ -13,4 +13,6 @@ mod races;
 mod resources;
 mod source_lines;
 mod stream_races;
+mod tensor_cores;
+mod tensor_faults;
 mod unwritten;
