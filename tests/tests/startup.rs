@@ -148,7 +148,7 @@ fn an_out_of_bounds_kernel_is_a_typed_error_and_no_pass() {
         &[
             "DeviceFault(CallError",
             "illegal address",
-            "INCONCLUSIVE",
+            "fault: inconclusive",
             "device_fault",
         ],
     );
