@@ -10,3 +10,5 @@ mod harness;
 mod instructions;
 #[path = "../../../host/sim/tests/sim/optimised.rs"]
 mod optimised;
+#[path = "../../../host/sim/tests/sim/tensor_cores.rs"]
+mod tensor_cores;
