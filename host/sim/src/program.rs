@@ -249,6 +249,7 @@ impl Transfer {
 pub(crate) enum Update {
     Arithmetic,
     Exchange,
+    CompareAndSwap,
     And,
     Or,
 }

@@ -20,13 +20,32 @@ fn finding(waiver: &str, program: &Program, ptx_lines: &[u32]) -> Diagnostic {
     }
 }
 
-/// The finding for a waiver of the whole kernel. A C++ kernel goes by its plain name too.
+/// The namespaces and the name of a C++ function, without its template arguments and parameters.
+fn mangled_path(symbol: &str) -> Option<Vec<&str>> {
+    let rest = symbol.strip_prefix("_Z")?;
+    let (mut rest, parts) = rest
+        .strip_prefix('N')
+        .map_or((rest, 1), |nested| (nested, usize::MAX));
+    let path = std::iter::from_fn(|| {
+        // `L` marks internal linkage.
+        let part = rest.strip_prefix('L').unwrap_or(rest);
+        let (length, text) = part.split_at(part.find(|c: char| !c.is_ascii_digit())?);
+        let (name, after) = text.split_at_checked(length.parse().ok()?)?;
+        rest = after;
+        Some(name)
+    });
+    Some(path.take(parts).collect())
+}
+
+/// The finding for a waiver of the whole kernel. A C++ kernel goes by its plain name too, with or
+/// without its namespaces.
 pub(super) fn for_kernel(options: &Options, program: &Program) -> Option<Diagnostic> {
-    let is_mangled = |name: &str| {
-        program.name.starts_with("_Z") && program.name.contains(&format!("{}{name}", name.len()))
+    let is_plain_name = |name: &str| {
+        mangled_path(&program.name)
+            .is_some_and(|path| path.ends_with(&Vec::from_iter(name.split("::"))))
     };
     let mut waivers = options.allowed_races.iter();
-    let waiver = waivers.find(|name| **name == program.name || is_mangled(name))?;
+    let waiver = waivers.find(|name| **name == program.name || is_plain_name(name))?;
     Some(finding(waiver, program, &[]))
 }
 

@@ -32,6 +32,7 @@ pub(super) fn atom(d: &mut Decoder<'_, '_>) -> Parsed<()> {
     let [adds, is_max, exchanges, compares] = ["add", "max", "exch", "cas"].map(|name| d.has(name));
     let updates = [
         ("exch", Update::Exchange),
+        ("cas", Update::CompareAndSwap),
         ("and", Update::And),
         ("or", Update::Or),
     ];

@@ -71,11 +71,12 @@ pub(crate) fn module(
 impl Builder<'_> {
     fn finish(mut self, kernel: &ptx::Function<'_>) -> Parsed<(FunctionInfo, Program)> {
         self.mark_unused_results();
+        self.relax_first_guesses();
         self.allocate_registers();
         self.save_registers_across_recursion();
         let entry = self.lay_out();
         self.blocks.iter_mut().for_each(plans::assign);
-        signals::relax_volatile_signals(&mut self.blocks);
+        signals::relax_volatile_signals(&mut self.blocks, &self.registers);
         let counts = [
             (
                 "registers and constants",

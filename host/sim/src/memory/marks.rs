@@ -12,8 +12,17 @@ pub(crate) struct Marks {
     unwritten_bytes: AtomicUsize,
     /// The offset at which a kernel stored an unwritten value, and the account of that.
     pub(crate) stored_by: Mutex<Option<(usize, Diagnostic)>>,
+    pub(crate) partly_written: Mutex<Option<PartlyWritten>>,
     /// A download of unwritten bytes has been reported.
     pub(crate) is_reported: AtomicBool,
+}
+
+/// A byte that a kernel stored with some undefined bits. It is marked as written.
+pub(crate) struct PartlyWritten {
+    pub(crate) offset: usize,
+    pub(crate) undefined: u8,
+    pub(crate) value: u8,
+    pub(crate) finding: Diagnostic,
 }
 
 /// Each group that holds part of a range of bytes, and the bits of that part.
@@ -31,6 +40,7 @@ impl Marks {
             written: bytemuck::try_zeroed_slice_box(bytes.div_ceil(64) + 1).ok()?,
             unwritten_bytes: bytes.into(),
             stored_by: Mutex::default(),
+            partly_written: Mutex::default(),
             is_reported: false.into(),
         })
     }

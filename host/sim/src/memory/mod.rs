@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::atomic::{AtomicU64, Ordering};
 
 pub(crate) use heap::Heap;
-pub(crate) use marks::Marks;
+pub(crate) use marks::{Marks, PartlyWritten};
 pub(crate) use words::{GARBAGE, Words};
 
 use crate::workers::Pool;

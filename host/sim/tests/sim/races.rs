@@ -41,7 +41,7 @@ twins! {
     block_scope = "race", "only its own block";
     last_by_index = "race", "which updates it atomically";
     no_release_fence = "race", "a fence on each side";
-    no_acquire_fence = "race", "a fence on each side";
+    no_acquire_fence = "race", "a fence on each side, and this side has none";
     lock = "race", "Nothing orders the two blocks";
     shared_lock = "race", "sum";
     look_back = "race", "of block [3, 0, 0], which writes it";
@@ -100,6 +100,13 @@ fn a_waiver_covers_its_kernel_or_line_and_no_more() {
         ("tes", "test", "", false),
         ("relax", mangled, "", true),
         ("rel", mangled, "", false),
+        ("relax", "_Z15relax_all_edgesPj", "", false),
+        ("relax", "_Z4step5relax", "", false),
+        ("relax", "_ZN5relax4stepEPj", "", false),
+        ("relax", "_Z4stepI5relaxEvPj", "", false),
+        ("relax", "_ZN5graphL5relaxILi3EEEvPj", "", true),
+        ("graph::relax", "_ZN5graph5relaxEPj", "", true),
+        ("tree::relax", "_ZN5graph5relaxEPj", "", false),
         ("k.cu:3", "test", again, true),
         ("src/k.cu:5", "test", "", true),
         ("k.cu:5", "test", again, false),
@@ -169,4 +176,79 @@ fn a_warps_barrier_does_not_cover_its_neighbours_part_of_a_row() {
         message.contains("conflicts with thread [32, 0, 0]"),
         "{message}"
     );
+}
+
+/// The body has no race with the first `<right|wrong>` choice in it, and one with the second.
+#[track_caller]
+fn assert_only_second_races(blocks: u32, body: &str) {
+    let (before, rest) = body.split_once('<').unwrap();
+    let (choices, after) = rest.split_once('>').unwrap();
+    let (right, wrong) = choices.split_once('|').unwrap();
+    let kinds = [right, wrong].map(|choice| {
+        let gpu = Gpu::new(
+            "races",
+            &module_with("", &format!("{before}{choice}{after}")),
+        );
+        let error = gpu
+            .try_run("test", line(blocks, 64), &[gpu.upload(&[0_u32; 4])])
+            .err();
+        error.map(|error| error.defect().unwrap().kind)
+    });
+    assert_eq!(kinds, [None, Some("race")], "{body}");
+}
+
+#[test]
+fn the_load_before_a_compare_and_swap_is_only_a_guess() {
+    let retry = "again: add.u32 %r1, %r0, 1; atom.cas.b32 %r2, [%out], %r0, %r1;
+        setp.ne.u32 %p0, %r2, %r0; mov.u32 %r0, %r2; @%p0 bra again;";
+    for body in [
+        format!(
+            "cvta.to.global.u64 %d0, %out; ld.global.u32 %r3, [%d0]; mov.u32 %r0, <%r3|%t>; {retry}"
+        ),
+        format!("red.add.u32 [%out+4], 1; ld.u32 %r0, [%out+<0|4>]; {retry}"),
+        format!("ld.u32 %r0, [%out]; {retry} <|st.u32 [%out], 0;>"),
+        // Nothing retries, so updates are lost.
+        format!("ld.u32 %r0, [%out]; <{retry}|atom.cas.b32 %r2, [%out], %r0, 1;>"),
+    ] {
+        assert_only_second_races(3, &body);
+    }
+}
+
+#[test]
+fn storing_the_same_value_does_not_excuse_a_race_with_an_earlier_one() {
+    let first = "mov.u32 %r0, %ctaid.x; or.b32 %r0, %r0, %t; setp.eq.u32 %p0, %r0, 0;";
+    for (blocks, body) in [
+        (
+            4,
+            "@%p0 st.u32 [%out], <1|0>; bar.sync 0; st.u32 [%out], 1;",
+        ),
+        (4, "@%p0 st.u32 [%out], <1|0>; st.volatile.u32 [%out], 1;"),
+        (1, "@%p0 st.u32 [%out], 0; <bar.sync 0;|> st.u32 [%out], 1;"),
+        (
+            1,
+            ".shared .u32 found; @%p0 st.shared.u32 [found], 0; <bar.sync 0;|> st.shared.u32 [found], 1;",
+        ),
+    ] {
+        assert_only_second_races(blocks, &format!("{first} {body}"));
+    }
+}
+
+#[test]
+fn volatile_shared_data_is_checked_beside_fences_and_loops() {
+    let tile = ".shared .align 4 .b8 tile[256]; mov.u32 %r0, tile; mad.lo.u32 %r0, %t, 4, %r0;
+        st.volatile.shared.u32 [%r0], %t; setp.ge.u32 %p0, %t, 32;";
+    for body in [
+        "<bar.sync 0;|> @%p0 exit; ld.volatile.shared.u32 %r1, [%r0+128];
+        st.volatile.shared.u32 [%r0], %r1; membar.gl;",
+        // A search tests what it loads, but at a new address each time.
+        "<bar.sync 0;|> mov.u32 %r1, tile;
+        next: ld.volatile.shared.u32 %r2, [%r1]; add.u32 %r1, %r1, 4;
+        setp.ne.u32 %p1, %r2, 63; @%p1 bra next;",
+        // The outer loop moves on to another flag, and the inner one polls it.
+        "mov.u32 %r1, 4; next: mov.u32 %r3, tile; add.u32 %r3, %r3, %r1;
+        poll: ld.volatile.shared.u32 %r2, [%r3]; setp.eq.u32 %p1, %r2, 0; <@%p1 bra poll;|@%p1 exit;>
+        add.u32 %r1, %r1, 4; setp.lt.u32 %p2, %r1, 256; @%p2 bra next;",
+    ] {
+        assert_only_second_races(1, &format!("{tile} {body}"));
+    }
 }

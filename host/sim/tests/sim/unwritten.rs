@@ -50,6 +50,9 @@ fn a_value_is_followed_bit_by_bit() {
         "st.u<32|16> [%d6], 1; cp.async.ca.shared.global [%d7], [%d6], 4; cp.async.wait_all; ld.shared.u32 %r2, [%d7];",
         "mov.u32 %r2, 1; and.b32 %r3, <%t|%r0>, 4; mad.wide.u32 %d0, %r3, 1, %out; ld.u8 %r3, [%d0];",
         "mov.u32 %r2, 1; <mov.b32 %r3, %r0|xor.b32 %r3, %r0, 1>; st.u32 [%d6], %r3;",
+        "mov.u32 %r2, 1; shl.b32 %r3, %r0, <8|1>; st.u32 [%d6], %r3;",
+        "mov.u32 %r2, 1; ld.local.u8 %h0, [own+<4|0>]; shr.u16 %h0, %h0, 4; st.u8 [%d6], %h0;",
+        "mov.u32 %r2, 1; shr.u32 %r3, <%r1|%r0>, 3; st.u32 [%d6], %r3;",
         "mov.u32 %r2, 1; add.u32 %r3, %r0, 1; st.<shared.u32 [%d7]|u32 [%d6]>, %r3;",
     ] {
         let (before, rest) = body.split_once('<').unwrap();
@@ -138,4 +141,28 @@ fn copies_and_fills_keep_marks_to_the_byte() {
     gpu.copy(Stream::DEFAULT, to + 7, from + 61, 200).unwrap();
     gpu.download::<u8>(to + 7, 200);
     expect!["a download of 200 bytes includes 3 that are unwritten, from 0x_00000030004c on: that is offset 76 of the 300-byte allocation at 0x_000000300000"].assert_eq(&without_addresses(&gpu.take_findings()[0].message));
+}
+
+#[test]
+fn a_partly_written_byte_is_a_finding_until_it_is_overwritten() {
+    // The written bit can be used, as a bit field's is.
+    let body = "ld.u8 %h0, [%out]; or.b16 %h0, %h0, 2; st.u8 [%out], %h0;
+        ld.u8 %h1, [%out]; and.b16 %h1, %h1, 2; setp.eq.u16 %p0, %h1, 0; @%p0 trap;";
+    for is_overwritten in [false, true] {
+        let gpu = Gpu::new("unwritten", &module_with("", body));
+        let out = gpu.alloc(1).unwrap();
+        gpu.run("test", line(1, 1), &[out]);
+        if is_overwritten {
+            gpu.fill(Stream::DEFAULT, out, &[0], 1).unwrap();
+        }
+        gpu.download::<u8>(out, 1);
+        let findings = gpu.take_findings();
+        let names_bits = findings
+            .iter()
+            .map(|finding| finding.message.contains("bits 0xfd are unwritten"));
+        assert_eq!(
+            Vec::from_iter(names_bits),
+            vec![true; usize::from(!is_overwritten)]
+        );
+    }
 }

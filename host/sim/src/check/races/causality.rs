@@ -122,6 +122,12 @@ impl Causality {
             || time < self.state(later).knowledge.before.get(block, thread)
     }
 
+    /// Whether a fence in the thread `later` would order an access before it.
+    pub(super) fn is_acquirable(&self, block: u32, thread: usize, time: u32, later: usize) -> bool {
+        let observed = &self.state(later).knowledge.acquirable;
+        observed.iter().any(|clock| time < clock.get(block, thread))
+    }
+
     /// What the barriers of its block and its own have ordered before a warp, as a clock.
     fn behind_barriers(&self, warp: usize) -> Clock {
         let (first, end) = (warp * LANES, (warp + 1) * LANES);

@@ -6,9 +6,10 @@
 //!
 //! It departs from the model where the model rejects code that is right on every GPU:
 //!
-//! - A store that changes no byte does not race with an earlier store.
+//! - A store that changes no byte does not race with an earlier store of the same value.
 //! - A fence and its flag may be in different threads of a block, if a barrier lies between them.
 //! - Strong accesses of different sizes do not race.
+//! - The plain load before a compare-and-swap is relaxed; see `lower::usage`.
 //!
 //! It is stricter where only the simulator's own schedule would order two accesses:
 //!
@@ -204,6 +205,7 @@ impl Observer for Races {
                         access,
                         piece.address(race.bytes),
                         &race,
+                        causality,
                     ));
                 }
             }

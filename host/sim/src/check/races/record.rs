@@ -20,6 +20,9 @@ bitflags::bitflags! {
         /// The start or the end of an asynchronous copy.
         const COPY_START = 32;
         const COPY_END = 64;
+        /// A plain store whose value has since been replaced. It conflicts with every write, as a read
+        /// does, so it is kept among the reads.
+        const OVERWRITTEN = 128;
     }
 }
 

@@ -64,6 +64,8 @@ struct Past {
     writes: bool,
     stores: bool,
     observes: bool,
+    /// For a plain store, the bytes that a later store has changed.
+    overwritten: u64,
     /// For a copy, whether this is its start.
     copy: Option<bool>,
 }
@@ -129,7 +131,7 @@ impl Compared {
             }
             let mut bytes = overlap(old)
                 & if old.stores && new.stores {
-                    changed
+                    changed | old.overwritten
                 } else {
                     u64::MAX
                 };
@@ -236,6 +238,18 @@ impl Observer for Compared {
         };
         let (changed, mut races) = (stores.then(|| changed_bytes(view, access)), false);
         for piece in access.pieces {
+            if let Some(changed) = &changed
+                && !matches!(access.effect, Effect::CopyStart)
+            {
+                let threads = piece.threads.each(piece.bytes);
+                let changed = threads.fold(0, |all, (thread, _)| all | changed[thread]);
+                for old in &mut self.past {
+                    let is_plain_store = old.stores && old.scope.is_none() && old.copy.is_none();
+                    if is_plain_store && old.place == (owner, piece.segment) {
+                        old.overwritten |= changed;
+                    }
+                }
+            }
             for (thread, bytes) in piece.threads.each(piece.bytes) {
                 let new = Past {
                     block: view.block,
@@ -245,6 +259,7 @@ impl Observer for Compared {
                     writes,
                     stores,
                     observes: !is_weak && uses_value,
+                    overwritten: 0,
                     copy: match access.effect {
                         Effect::CopyStart => Some(true),
                         Effect::CopyEnd(..) => Some(false),

@@ -1,5 +1,6 @@
 //! The account of a race.
 
+use super::causality::Causality;
 use super::record::Kind;
 use super::shadow::Race;
 use crate::exec::{BlockView, MemoryAccess, StateSpace};
@@ -13,6 +14,7 @@ pub(super) fn fault(
     access: &MemoryAccess<'_>,
     address: u64,
     race: &Race,
+    causality: &Causality,
 ) -> Box<Fault> {
     let (other, sources) = (race.other, &view.grid.program.sources);
     let address = address - address % u64::from(access.bytes);
@@ -27,11 +29,13 @@ pub(super) fn fault(
     let verb = match other.kind {
         kind if kind.contains(Kind::UPDATES) => "updates it atomically",
         kind if kind.intersects(Kind::COPY_START | Kind::COPY_END) => "copies to it",
-        kind if kind.contains(Kind::WRITES) => "writes it",
+        kind if kind.intersects(Kind::WRITES | Kind::OVERWRITTEN) => "writes it",
         _ => "reads it",
     };
     let advice = if (other.kind & Kind::of(access)).contains(Kind::STRONG) {
         "Both are atomic, but the scope of one is only its own block"
+    } else if causality.is_acquirable(other.block, race.other_thread, other.time, race.thread) {
+        "A flag or ticket needs a fence on each side, and this side has none: add `__threadfence()` after reading it"
     } else if u64::from(other.block) != view.block {
         "Nothing orders the two blocks: make both accesses atomic, or pass an atomic flag with a fence on each side"
     } else if race.thread / LANES == race.other_thread / LANES {

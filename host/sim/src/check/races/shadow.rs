@@ -11,7 +11,7 @@ use super::record::{Kind, Record};
 use crate::check::pages::Pages;
 use crate::exec::{Piece, Threads, WARPS};
 
-/// The lists: weak reads, weak writes, and all strong accesses.
+/// The lists: weak reads and overwritten stores, weak writes, and all strong accesses.
 const READS: usize = 0;
 const WRITES: usize = 1;
 const STRONG: usize = 2;
@@ -136,6 +136,9 @@ impl Shadow {
             new.kind.contains(Kind::STRONG),
         );
         segment.has_block_scope |= new.kind.contains(Kind::BLOCK_SCOPE);
+        if new.kind.is_store() && segment.masks[WRITES] & new.bytes != 0 {
+            records.keep_overwritten(segment, &new, context);
+        }
         let overlaps = segment.masks.map(|mask| mask & new.bytes != 0);
         if overlaps[WRITES] {
             records.search(&mut segment.heads[WRITES], &new, context)?;
@@ -317,6 +320,37 @@ impl Records {
                 previous = number;
             }
             number = next;
+        }
+    }
+
+    /// Keeps the plain stores whose value a new store changes: a later store of the new value must not
+    /// pass as their equal. They are ordered after those kept earlier, and so replace them.
+    #[inline(never)]
+    fn keep_overwritten(&mut self, segment: &mut Segment, new: &Record, context: &Context<'_>) {
+        if new.kind.contains(Kind::COPY_START) {
+            return;
+        }
+        let threads = new.threads.each(new.bytes);
+        let changed = threads.fold(0, |all, (thread, _)| all | (context.changed)(thread));
+        if changed == 0 {
+            return;
+        }
+        let stores = self.list(segment.heads[WRITES]).map(|(_, old)| *old);
+        let stores = Vec::from_iter(
+            stores.filter(|old| old.kind == Kind::WRITES && old.bytes & changed != 0),
+        );
+        let overwritten = stores.iter().fold(0, |all, old| all | old.bytes & changed);
+        self.remove_bytes(&mut segment.heads[READS], |_, old| {
+            Some(if old.kind == Kind::OVERWRITTEN {
+                overwritten
+            } else {
+                0
+            })
+        });
+        segment.masks[READS] |= overwritten;
+        for mut old in stores.into_iter().rev() {
+            (old.kind, old.bytes) = (Kind::OVERWRITTEN, old.bytes & changed);
+            self.add(&mut segment.heads[READS], old, false);
         }
     }
 

@@ -26,7 +26,7 @@ use crate::exec::{
     BlockView, Checked, Effect, Mask, MemoryAccess, Observer, StateSpace, WarpEvent, low_bits,
     shuffle_source,
 };
-use crate::memory::Mapping;
+use crate::memory::{Mapping, PartlyWritten};
 use crate::ops::rows::{LANES, ones};
 use crate::program::{BlockId, Flow, Kind, Op, Reg, Update, WarpOp};
 use crate::workers::lock;
@@ -42,6 +42,8 @@ pub(super) struct Unwritten {
     slots: Vec<Block>,
     /// The allocations to which this launch has copied an undefined value.
     stored_to: FxHashSet<u64>,
+    /// Those in which it has left a byte partly written.
+    partly_stored_to: FxHashSet<u64>,
     pub(super) findings: Vec<Diagnostic>,
 }
 
@@ -99,14 +101,26 @@ impl Unwritten {
                     "it reaches global memory",
                 ));
             }
+            let stored = |usage| report::stored(view, origin, thread, line, usage);
+            let start = (part.piece.address(part.bytes) - mapping.region.base) as usize;
+            let undefined = bits.to_le_bytes();
+            if let (Some(marks), Effect::Store(value)) = (&mapping.marks, part.access.effect)
+                && let Some(byte) = undefined.iter().position(|bits| !matches!(bits, 0 | 0xff))
+                && self.partly_stored_to.insert(mapping.region.base)
+            {
+                *lock(&marks.partly_written) = Some(PartlyWritten {
+                    offset: start + byte,
+                    undefined: undefined[byte],
+                    value: view.registers.get(value, thread).to_le_bytes()[byte],
+                    finding: stored("some of its bits reach global memory"),
+                });
+            }
             if self.stored_to.insert(mapping.region.base) {
-                let stored = |usage| report::stored(view, origin, thread, line, usage);
-                let offset = part.piece.address(part.bytes) - mapping.region.base
-                    + u64::from(bits.ilog2() / 8);
+                let offset = start + bits.ilog2() as usize / 8;
                 match &mapping.marks {
                     Some(marks) => {
                         *lock(&marks.stored_by) =
-                            Some((offset as usize, stored("it is copied to global memory")))
+                            Some((offset, stored("it is copied to global memory")))
                     }
                     None => self.findings.push(stored("it is copied to host memory")),
                 }
@@ -148,7 +162,7 @@ impl Unwritten {
                 let kept = match update {
                     Update::And => operand,
                     Update::Or => !operand,
-                    Update::Exchange | Update::Arithmetic => all,
+                    Update::Exchange | Update::CompareAndSwap | Update::Arithmetic => all,
                 };
                 let new = match (update, first.or(second)) {
                     (Update::Exchange, _) => first,

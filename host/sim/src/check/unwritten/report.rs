@@ -1,10 +1,11 @@
 //! The accounts of an undefined value that is used, stored or downloaded.
 
+use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::taint::{Cause, Origin};
 use crate::exec::BlockView;
-use crate::memory::Memory;
+use crate::memory::{Mapping, Marks, Memory};
 use crate::workers::lock;
 use crate::{Diagnostic, Fault, FaultKind, Related};
 
@@ -88,12 +89,37 @@ pub(super) fn stored(
 pub(crate) fn check_download(memory: &Memory, address: u64, bytes: u64) -> Option<Diagnostic> {
     let mapping = memory.find(address)?;
     let marks = mapping
-        .incomplete_marks()
+        .marks
+        .as_deref()
         .filter(|marks| !marks.is_reported.load(Relaxed))?;
     let start = mapping.region.offset(address, bytes)?;
     let range = start..start + bytes as usize;
-    let (first, count) = marks.unwritten(range.clone())?;
+    let finding = unwritten_bytes(mapping, range.clone())
+        .or_else(|| unwritten_bits(mapping, marks, range))?;
     marks.is_reported.store(true, Relaxed);
+    Some(finding)
+}
+
+fn unwritten_bits(mapping: &Mapping, marks: &Marks, range: Range<usize>) -> Option<Diagnostic> {
+    let byte = lock(&marks.partly_written).take_if(|byte| range.contains(&byte.offset))?;
+    let mut value = [0];
+    mapping.read(byte.offset, &mut value);
+    // If those bits have changed, something has written them since.
+    ((value[0] ^ byte.value) & byte.undefined == 0).then(|| Diagnostic {
+        message: format!(
+            "a download of {} bytes includes one whose bits {:#04x} are unwritten: {}. They are from {}",
+            range.len(),
+            byte.undefined,
+            mapping.describe(mapping.region.base + byte.offset as u64),
+            byte.finding
+        ),
+        ..byte.finding
+    })
+}
+
+fn unwritten_bytes(mapping: &Mapping, range: Range<usize>) -> Option<Diagnostic> {
+    let (marks, bytes) = (mapping.incomplete_marks()?, range.len());
+    let (first, count) = marks.unwritten(range.clone())?;
     let first = mapping.region.base + first as u64;
     let message = format!(
         "a download of {bytes} bytes includes {count} that are unwritten, from {first:#x} on: {}",

@@ -45,6 +45,11 @@ impl Taint {
         .with(bits)
     }
 
+    /// Whether it is all that a load gave, with no written bit.
+    fn is_whole_load(self) -> bool {
+        matches!(self.origin.cause, Cause::Unwritten(load) if self.bits.trailing_ones() >= 8 * load.bytes)
+    }
+
     /// The bits of both, with the origin that matters more.
     pub(super) fn union(self, other: Self) -> Self {
         let kept = if other.is_computed && !self.is_computed {
@@ -162,13 +167,22 @@ impl Registers {
         match dependence {
             Dependence::Moves(count) if undefined[count.into()..].iter().all(|bits| *bits == 0) => {
                 let is_data = |index: usize| index < count.into();
-                taint.with(apply(std::array::from_fn(|index| {
+                let bits = apply(std::array::from_fn(|index| {
                     if is_data(index) {
                         undefined[index]
                     } else {
                         values[index]
                     }
-                })))
+                }));
+                // Padding moves by whole bytes, and a bit field has written bits beside it.
+                let splits_a_byte = bits
+                    .to_le_bytes()
+                    .iter()
+                    .any(|byte| !matches!(byte, 0 | 0xff));
+                match count == 1 && splits_a_byte && taint.is_whole_load() {
+                    true => taint.computed(bits),
+                    false => taint.with(bits),
+                }
             }
             // A bit is undefined if flipping some undefined bits of the operands flips it.
             Dependence::Masks => {
