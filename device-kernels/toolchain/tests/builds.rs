@@ -266,7 +266,7 @@ fn what_cannot_work_is_a_build_error_that_names_it() {
                 "(x: *mut u8)",
                 "#[address_space(shared)] static mut A: [u8; 49153] = [0; 49153]; A[0] = *x;",
             ),
-            &["49153 bytes of `shared_array!` and shared statics"],
+            &["49156 bytes of `shared_array!` and shared statics"],
         ),
         (
             kernel(

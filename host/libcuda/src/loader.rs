@@ -91,11 +91,12 @@ unsafe extern "C" fn before_dlsym(&mut [handle, name]: &mut [*mut c_void; 2]) ->
     unsafe {
         if let symbol @ [b'c', b'u', b'A'..=b'Z', ..] = CStr::from_ptr(name).to_bytes() {
             let open = std::mem::transmute::<*mut c_void, Open>(next_function(c"dlopen"));
-            let is_ours = handle == libc::RTLD_DEFAULT || handle
-                == open(
-                    c"libcuda.so.1".as_ptr(),
-                    libc::RTLD_NOLOAD | libc::RTLD_LAZY,
-                );
+            let is_ours = handle == libc::RTLD_DEFAULT
+                || handle
+                    == open(
+                        c"libcuda.so.1".as_ptr(),
+                        libc::RTLD_NOLOAD | libc::RTLD_LAZY,
+                    );
             if is_ours
                 && LOADING.get() == 0
                 && std::mem::transmute::<*mut c_void, Find>(find)(handle, name).is_null()
