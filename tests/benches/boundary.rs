@@ -25,7 +25,7 @@ const BUFFER_BYTES: usize = 4096;
 fn main() {
     stand_in::install();
     divan::Divan::default()
-        .sample_count(5000)
+        .sample_count(200)
         .sample_size(4096)
         .config_with_args()
         .main();
@@ -159,7 +159,7 @@ benchmarks! {
 }
 
 /// A step of three calls: it allocates, launches on that memory, and frees it.
-#[divan::bench(args = CASES, sample_count = 500)]
+#[divan::bench(args = CASES)]
 fn allocate_launch_free(bencher: Bencher, case: (Route, usize)) {
     type Alloc = unsafe extern "C" fn(*mut u64, usize, CUstream) -> CUresult;
     type Launch = unsafe extern "C" fn(
