@@ -208,10 +208,22 @@ impl Registers {
                 taint.computed(carried(if is_zero { c } else { a | b | c }))
             }
             Dependence::Equality if (values[0] ^ values[1]) & !(a | b) != 0 => None,
+            // LLVM's atomics on one byte compare the whole word around it with an earlier load of that word.
+            Dependence::Equality if a == b && are_loads_of_one_place(taints[0], taints[1]) => None,
             Dependence::Equality | Dependence::Comparison => taint.computed(1),
             Dependence::Moves(_) | Dependence::Whole => taint.computed(all),
         }
     }
+}
+
+/// Whether the undefined bits of both came from one address, with no arithmetic since.
+fn are_loads_of_one_place(left: Option<Taint>, right: Option<Taint>) -> bool {
+    let place = |taint: Option<Taint>| match taint.filter(|taint| !taint.is_computed)?.origin.cause
+    {
+        Cause::Unwritten(load) => Some((load.space, load.address)),
+        _ => None,
+    };
+    place(left).is_some_and(|left| Some(left) == place(right))
 }
 
 /// What an operation gives for these operands.
