@@ -26,7 +26,7 @@ grep -q '^ptx: ok' results/report.txt
 [[ $(grep -c 'not judged$' results/report.txt) == 4 ]]
 
 # One wrong value fails the comparison, and names its kernel.
-tar -xzf programs.tar.gz ./hardware ./stand-in
+tar -xJf programs.tar.xz ./hardware ./stand-in
 sed '/^reduction of 3\toutput\t/s/$/1/' results/device.record >wrong.record
 fails_saying DIFFERS ./hardware compare kernels.txt results/simulator.record wrong.record
 [[ $(grep DIFFERS "$scratch/said") == reduce_sum\ * ]]

@@ -32,7 +32,7 @@ try_command() (
   ends 0 PASS gpu-ledger run --budget budget.toml -- ./client init launch
   ends 1 "dtoh_calls is 1" gpu-ledger run --budget budget.toml -o run.json -- ./client init launch download
   ends 1 "dtoh_calls is 1" gpu-ledger check run.json
-  ends 1 "dtoh_calls is 1" gpu-ledger check "$root/fuzz/readers/seeds/trace/kineto.json" --budget budget.toml
+  ends 1 "dtoh_calls is 2" gpu-ledger check "$root/fuzz/readers/seeds/trace/kineto.json" --budget budget.toml
 
   mkdir kernels
   cp -R "$root"/examples/first-kernel/kernels/{Cargo.toml,src} kernels

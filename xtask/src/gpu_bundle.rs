@@ -31,7 +31,13 @@ const LEFT_OUT: &[[&str; 3]] = &[[
 
 /// The test programs that check a file or a line. Line tables are seven eighths of a program, so
 /// the others lose theirs. One that is missing here fails when CI runs the bundle.
-const KEEP_LINE_TABLES: &[&str] = &["dispatch_process", "field_reports", "windows"];
+const KEEP_LINE_TABLES: &[&str] = &[
+    "dispatch_process",
+    "driver_api_sim",
+    "field_reports",
+    "memory_and_waits",
+    "windows",
+];
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -66,8 +72,10 @@ pub(crate) fn run(shell: &Shell, args: &Args) -> anyhow::Result<()> {
     for (file, ptx) in twins {
         shell.write_file(out.join("twins").join(file), ptx)?;
     }
-    let archive = out.join("programs.tar.gz");
-    cmd!(shell, "tar -czf {archive} -C {staging} .").run()?;
+    let archive = out.join("programs.tar.xz");
+    // The programs hold much the same code, which only a dictionary larger than one of them finds.
+    let xz = "xz -T1 --lzma2=preset=1,dict=64MiB";
+    cmd!(shell, "tar -I {xz} -cf {archive} -C {staging} .").run()?;
 
     let left_out = LEFT_OUT.iter().map(|row| row.join(" ") + "\n");
     shell.write_file(out.join("left-out.txt"), left_out.collect::<String>())?;

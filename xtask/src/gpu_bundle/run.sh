@@ -18,7 +18,7 @@ esac
 cd "$(dirname "$0")" && rm -rf results && mkdir results || exit 2
 programs=$(mktemp -d "$PWD/programs.XXXXXX") || exit 2
 trap 'rm -rf "$programs"' EXIT
-tar --no-same-owner -xzf programs.tar.gz -C "$programs" || exit 2
+tar --no-same-owner -xJf programs.tar.xz -C "$programs" || exit 2
 
 export GPU_LEDGER_DEVICE=$device GPU_LEDGER_TEST_PROGRAMS=$programs
 unset GPU_LEDGER_SIM
