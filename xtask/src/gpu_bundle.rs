@@ -22,12 +22,8 @@ const MOST_BYTES: u64 = 60 * MIB;
 /// That of the Rust kernels, so that the driver compiles both sides from the same level.
 const ARCHITECTURE: &str = "sm_70";
 
-/// The tests that cannot run in the bundle: the program, the test, and why.
-const LEFT_OUT: &[[&str; 3]] = &[[
-    "entry_points",
-    "every_entry_point_that_cust_declares_has_a_class",
-    "it asks cargo where the source of cust is",
-]];
+/// The test programs that cannot run in the bundle, and why.
+const LEFT_OUT: &[[&str; 2]] = &[["entry_points", "it asks cargo where the source of cust is"]];
 
 /// The test programs that check a file or a line. Line tables are seven eighths of a program, so
 /// the others lose theirs. One that is missing here fails when CI runs the bundle.

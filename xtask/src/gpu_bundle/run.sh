@@ -37,20 +37,19 @@ bounded() {
 hardware() { bounded "$programs/hardware" "$@"; }
 
 tests() {
-  local program name log summary owner test reason skips status=0
+  local program name log summary reason status=0
   for program in "$programs"/tests/*; do
-    name=${program##*/} skips=()
+    name=${program##*/}
     log=results/test-$name.log
     if [[ $name == ptx ]] && reason=$(hardware lacks) && [[ $reason ]]; then
       echo "$name: left out: $reason"
       continue
     fi
-    while read -r owner test reason; do
-      [[ $owner == "$name" ]] || continue
-      skips+=(--skip "$test")
-      echo "$name: left out $test: $reason"
-    done <left-out.txt
-    if bounded "$program" --color never --exact "${skips[@]}" >"$log" 2>&1 &&
+    if reason=$(grep "^$name " left-out.txt); then
+      echo "$name: left out: ${reason#* }"
+      continue
+    fi
+    if bounded "$program" --color never >"$log" 2>&1 &&
       summary=$(grep -E '^test result: ok\. [1-9]' "$log"); then
       echo "$name: ${summary#test result: }"
     else
