@@ -102,7 +102,7 @@ ends 0 PASS env GPU_LEDGER_DEVICE=sim "$scratch/installed/bin/gpu-ledger" run -b
 cat >src/main.rs <<'END'
 use cust::prelude::*;
 use gpu_ledger::{Budget, Window};
-fn main() -> CudaResult<()> {
+fn main() -> cust::error::CudaResult<()> {
     let _context = cust::quick_init()?;
     let module = Module::from_ptx(".version 7.0 .target sm_70 .address_size 64 .entry good() { ret; } .entry bad() { trap; }", &[])?;
     let stream = Stream::new(StreamFlags::DEFAULT, None)?;
