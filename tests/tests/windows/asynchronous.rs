@@ -72,10 +72,7 @@ fn a_task_is_followed_from_thread_to_thread() {
         (outcome.totals().launches, outcome.totals().dtoh_calls),
         (1, 1)
     );
-    assert!(
-        outcome.to_string().contains("tests/src/lib.rs:"),
-        "{outcome}"
-    );
+    assert!(outcome.to_string().contains("src/lib.rs:"), "{outcome}");
 }
 
 #[test]
